@@ -1,0 +1,166 @@
+"""What every part of set-jax passes around: a `Procedure` goes in and a `Grid` comes out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from set_jax.errors import InputError
+
+ABSENT = "-"
+UNKNOWN = "?"
+
+MAX_STEPS = 2_000
+MAX_ENTITIES = 500
+MAX_TEXT_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Steps of text and the entities to follow through them.
+
+    An entity's name may list aliases, separated by `;`. `source` says where the procedure was
+    read, for error messages.
+    """
+
+    id: str
+    steps: tuple[str, ...]
+    entities: tuple[str, ...] = ()
+    source: str | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if not self.steps:
+            raise self.error("has no steps")
+        texts = (*self.steps, *self.entities)
+        for count, limit, unit in (
+            (len(self.steps), MAX_STEPS, "steps"),
+            (len(self.entities), MAX_ENTITIES, "entities"),
+            (sum(len(text.encode()) for text in texts), MAX_TEXT_BYTES, "bytes of text"),
+        ):
+            if count > limit:
+                raise self.error(f"has {count:,} {unit}; the limit is {limit:,}")
+        for number, step in enumerate(self.steps, 1):
+            if not step.strip():
+                raise self.error(f"has no text in step {number}")
+        if not all(aliases(entity) for entity in self.entities):
+            raise self.error("has an entity with no name")
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"procedure {self.id!r} {cause}", self.source)
+
+
+def aliases(entity: str) -> list[str]:
+    return [alias.strip() for alias in entity.split(";") if alias.strip()]
+
+
+def mentions(step: str, entity: str) -> bool:
+    return any(alias.lower() in step.lower() for alias in aliases(entity))
+
+
+class Span(NamedTuple):
+    """The characters `start:end` of a step; steps count from 1."""
+
+    step: int
+    start: int
+    end: int
+
+
+class Row(NamedTuple):
+    """One line of ProPara's six-column leaderboard format."""
+
+    paragraph: str
+    step: int
+    participant: str
+    action: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Track:
+    """One entity's T states and T+1 locations, the first of which is before step 1.
+
+    Predictions also have each state's probability, and the words behind each location.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    locations: tuple[str, ...]
+    confidences: tuple[float, ...] | None = None
+    spans: tuple[Span | None, ...] | None = None
+
+
+class ProParaScheme:
+    """ProPara's label scheme, under which states follow from locations."""
+
+    name = "propara"
+    states = ("prior", "post", "exist", "move", "create", "destroy")
+
+    def states_of(self, locations: Sequence[str]) -> tuple[str, ...]:
+        states = []
+        has_existed = False
+        for before, after in pairwise(locations):
+            has_existed = has_existed or before != ABSENT
+            if before == ABSENT and after == ABSENT:
+                states.append("post" if has_existed else "prior")
+            elif before == ABSENT:
+                states.append("create")
+            elif after == ABSENT:
+                states.append("destroy")
+            else:
+                states.append("exist" if before == after else "move")
+        return tuple(states)
+
+    def contradiction(self, track: Track) -> str | None:
+        """Says where the states disagree with the locations. A move may end where it began."""
+        implied_states = self.states_of(track.locations)
+        for step, (state, implied) in enumerate(zip(track.states, implied_states, strict=True), 1):
+            if state != implied and (state, implied) != ("move", "exist"):
+                before, after = track.locations[step - 1 : step + 1]
+                return f"has state {state!r} in step {step}, but {before!r} to {after!r} is {implied!r}"
+        return None
+
+    def action(self, state: str) -> str:
+        return state.upper() if state in ("create", "move", "destroy") else "NONE"
+
+
+PROPARA = ProParaScheme()
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A track for each entity of a procedure. One that breaks its scheme cannot be built."""
+
+    procedure: Procedure
+    tracks: tuple[Track, ...]
+    scheme: ProParaScheme = field(default=PROPARA, repr=False)
+
+    def __post_init__(self) -> None:
+        if tuple(track.name for track in self.tracks) != self.procedure.entities:
+            raise self.procedure.error("needs one track for each entity, in order")
+        for track in self.tracks:
+            if fault := self._fault(track):
+                raise self.procedure.error(f"is not valid: {track.name!r} {fault}")
+
+    def _fault(self, track: Track) -> str | None:
+        steps = len(self.procedure.steps)
+        if len(track.locations) != steps + 1:
+            return (
+                f"has {len(track.locations)} locations, but needs {steps + 1}: "
+                "one for the start and one after each step"
+            )
+        if len(track.states) != steps:
+            return f"has {len(track.states)} states for {steps} steps"
+        if not all(location.strip() for location in track.locations):
+            return f"has an empty location; write {UNKNOWN!r} for unknown or {ABSENT!r} for absent"
+        return self.scheme.contradiction(track)
+
+    def __getitem__(self, entity: str) -> Track:
+        return {track.name: track for track in self.tracks}[entity]
+
+    def rows(self) -> Iterator[Row]:
+        for track in self.tracks:
+            changes = zip(track.states, pairwise(track.locations), strict=True)
+            for step, (state, (before, after)) in enumerate(changes, 1):
+                action = self.scheme.action(state)
+                yield Row(self.procedure.id, step, track.name, action, before, after)
