@@ -1,0 +1,52 @@
+"""Labelled data sets by name: `propara`, or a folder of JSON Lines with a file for each split."""
+
+from pathlib import Path
+
+from set_jax.data import jsonl, propara
+from set_jax.errors import InputError
+from set_jax.procedure import Grid, Row
+
+_SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation"), "test": ("test",)}
+
+
+def canonical_split(split: str) -> str:
+    for canonical, names in _SPLIT_NAMES.items():
+        if split in names:
+            return canonical
+    raise InputError(f"there is no split {split!r}; use train, dev (or validation) or test")
+
+
+def load(dataset: str, split: str) -> list[Grid]:
+    split = canonical_split(split)
+    if dataset == "propara":
+        return propara.load(split)
+    grids: dict[str, Grid] = {}
+    for grid in jsonl.read_grids(_split_file(Path(dataset), split)):
+        if earlier := grids.get(grid.procedure.id):
+            raise grid.procedure.error(f"repeats the id of {earlier.procedure.source}")
+        grids[grid.procedure.id] = grid
+    return list(grids.values())
+
+
+def answers(dataset: str, split: str) -> list[Row]:
+    """The rows that predictions for a split are scored against."""
+    if dataset == "propara":
+        return propara.answers(canonical_split(split))
+    return [row for grid in load(dataset, split) for row in grid.rows()]
+
+
+def has_sentence_level(dataset: str, split: str) -> bool:
+    """Only ProPara's test split has the extra labels that the sentence-level metric needs."""
+    return (dataset, canonical_split(split)) == ("propara", "test")
+
+
+def _split_file(folder: Path, split: str) -> Path:
+    if not folder.is_dir():
+        raise InputError("is not a data set; give `propara` or a folder of JSON Lines", folder)
+    names = [f"{name}.jsonl" for name in _SPLIT_NAMES[split]]
+    found = [name for name in names if (folder / name).exists()]
+    if not found:
+        raise InputError(f"has no {' or '.join(names)}", folder)
+    if len(found) > 1:
+        raise InputError(f"has both {' and '.join(found)}, which name one split; keep one", folder)
+    return folder / found[0]

@@ -1,0 +1,132 @@
+"""JSON Lines, one procedure a line: the format of input, output and labelled data alike."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from set_jax.data.lines import numbered_lines
+from set_jax.errors import InputError
+from set_jax.procedure import PROPARA, Grid, Procedure, Track
+
+MAX_NESTING = 50
+CONFIDENCE_DIGITS = 4
+
+
+class _Entity(msgspec.Struct):
+    name: str
+    locations: tuple[str, ...] | None = None
+    states: tuple[str, ...] | None = None
+
+
+class _Record(msgspec.Struct):
+    """The keys that are read. Others, such as the confidences in our output, are passed over."""
+
+    steps: tuple[str, ...]
+    id: str | int | None = None
+    entities: list[str | _Entity] | None = None
+
+
+def read_procedures(path: Path) -> Iterator[Procedure]:
+    """Yields each line's procedure, without any labels that it has."""
+    for procedure, _ in _read(path):
+        yield procedure
+
+
+def read_grids(path: Path) -> Iterator[Grid]:
+    """Yields each line of a labelled file, in which every entity has locations."""
+    for procedure, entities in _read(path):
+        yield _labelled_grid(procedure, entities)
+
+
+def encode(grid: Grid) -> str:
+    """A grid's line, without the line end."""
+    record = {
+        "id": grid.procedure.id,
+        "steps": grid.procedure.steps,
+        "entities": [_encode_track(track) for track in grid.tracks],
+    }
+    return msgspec.json.format(msgspec.json.encode(record), indent=0).decode()
+
+
+def _encode_track(track: Track) -> dict[str, Any]:
+    entity: dict[str, Any] = {
+        "name": track.name,
+        "locations": track.locations,
+        "states": track.states,
+    }
+    if track.confidences is not None:
+        entity["confidences"] = [round(float(p), CONFIDENCE_DIGITS) for p in track.confidences]
+    if track.spans is not None:
+        entity["spans"] = [span._asdict() if span else None for span in track.spans]
+    return entity
+
+
+def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity]]]:
+    is_empty = True
+    for number, line in numbered_lines(path):
+        is_empty = False
+        yield _parse(line, path, number)
+    if is_empty:
+        raise InputError("has no procedures", path)
+
+
+def _parse(line: str, path: Path, number: int) -> tuple[Procedure, list[_Entity]]:
+    try:
+        record = msgspec.convert(_decode_shallow(line), _Record)
+    except RecursionError:
+        raise InputError(f"has JSON nested more than {MAX_NESTING} deep", path, number) from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"is not a procedure: {error}", path, number) from None
+    except msgspec.DecodeError as error:
+        raise InputError(f"{error}; each line must be one JSON object", path, number) from None
+    entities = [_Entity(item) if isinstance(item, str) else item for item in record.entities or ()]
+    procedure = Procedure(
+        id=f"{path.name}:{number}" if record.id in (None, "") else str(record.id),
+        steps=record.steps,
+        entities=tuple(entity.name for entity in entities),
+        source=f"{path}:{number}",
+    )
+    return procedure, entities
+
+
+def _decode_shallow(line: str) -> Any:
+    """Decodes JSON. Past our limit it raises RecursionError, as the parser does past its own."""
+    value = msgspec.json.decode(line)
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, (dict, list))]
+        if not containers:
+            return value
+        level = [
+            child
+            for container in containers
+            for child in (container.values() if isinstance(container, dict) else container)
+        ]
+    raise RecursionError
+
+
+def _labelled_grid(procedure: Procedure, entities: list[_Entity]) -> Grid:
+    if not entities:
+        raise procedure.error("has no `entities`, which labelled data needs")
+    tracks: dict[str, Track] = {}
+    for entity in entities:
+        if entity.locations is None:
+            raise procedure.error(f"has no `locations` for {entity.name!r}")
+        if entity.name in tracks:
+            raise procedure.error(f"lists the entity {entity.name!r} twice")
+        states = PROPARA.states_of(entity.locations)
+        tracks[entity.name] = Track(entity.name, states, entity.locations)
+    # The locations are checked alone first, so that only the states can be at fault after that.
+    grid = Grid(procedure, tuple(tracks.values()))
+    stated_tracks = tuple(
+        track if entity.states is None else replace(track, states=entity.states)
+        for track, entity in zip(grid.tracks, entities, strict=True)
+    )
+    try:
+        return replace(grid, tracks=stated_tracks)
+    except InputError as error:
+        advice = "fix `states`, or delete it and it will follow from `locations`"
+        raise InputError(f"{error.cause}; {advice}", error.source) from None
