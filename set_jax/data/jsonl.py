@@ -1,15 +1,16 @@
 """JSON Lines, one procedure a line: the format of input, output and labelled data alike."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
 from set_jax.data.lines import numbered_lines
 from set_jax.errors import InputError
-from set_jax.procedure import PROPARA, Grid, Procedure, Track
+from set_jax.procedure import PROPARA, Grid, Procedure, Span, Track
 
 MAX_NESTING = 50
 CONFIDENCE_DIGITS = 4
@@ -41,14 +42,14 @@ def read_grids(path: Path) -> Iterator[Grid]:
         yield _labelled_grid(procedure, entities)
 
 
-def encode(grid: Grid) -> str:
-    """A grid's line, without the line end."""
-    record = {
-        "id": grid.procedure.id,
-        "steps": grid.procedure.steps,
-        "entities": [_encode_track(track) for track in grid.tracks],
-    }
-    return msgspec.json.format(msgspec.json.encode(record), indent=0).decode()
+def write(grids: Iterable[Grid], file: TextIO) -> None:
+    for grid in grids:
+        record = {
+            "id": grid.procedure.id,
+            "steps": grid.procedure.steps,
+            "entities": [_encode_track(track) for track in grid.tracks],
+        }
+        file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
 def _encode_track(track: Track) -> dict[str, Any]:
@@ -60,8 +61,12 @@ def _encode_track(track: Track) -> dict[str, Any]:
     if track.confidences is not None:
         entity["confidences"] = [round(float(p), CONFIDENCE_DIGITS) for p in track.confidences]
     if track.spans is not None:
-        entity["spans"] = [span._asdict() if span else None for span in track.spans]
+        entity["spans"] = [span and _encode_span(span) for span in track.spans]
     return entity
+
+
+def _encode_span(span: Span) -> dict[str, int]:
+    return {key: int(value) for key, value in span._asdict().items()}
 
 
 def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity]]]:
@@ -117,8 +122,8 @@ def _labelled_grid(procedure: Procedure, entities: list[_Entity]) -> Grid:
             raise procedure.error(f"has no `locations` for {entity.name!r}")
         if entity.name in tracks:
             raise procedure.error(f"lists the entity {entity.name!r} twice")
-        states = PROPARA.states_of(entity.locations)
-        tracks[entity.name] = Track(entity.name, states, entity.locations)
+        locations = tuple(location.strip() for location in entity.locations)
+        tracks[entity.name] = Track(entity.name, PROPARA.states_of(locations), locations)
     # The locations are checked alone first, so that only the states can be at fault after that.
     grid = Grid(procedure, tuple(tracks.values()))
     stated_tracks = tuple(
