@@ -1,0 +1,90 @@
+"""The numerical building blocks of the network, written for speed."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from set_jax.t5.config import Precision
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 3))
+def contract(formula: str, left: Array, right: Array, dtype: Precision) -> Array:
+    """An einsum of inputs rounded to `dtype` and summed in float32, forward and backward.
+
+    Plain differentiation would multiply by the float32 cotangent, at half the speed.
+    """
+    return jnp.einsum(
+        formula,
+        left.astype(dtype),
+        right.astype(dtype),
+        preferred_element_type=jnp.float32,
+        precision="highest" if dtype == "float32" else None,
+    )
+
+
+def _contract_forward(
+    formula: str, left: Array, right: Array, dtype: Precision
+) -> tuple[Array, tuple[Array, ...]]:
+    rounded = left.astype(dtype), right.astype(dtype)
+    dtype_witnesses = jnp.zeros(0, left.dtype), jnp.zeros(0, right.dtype)
+    return contract(formula, *rounded, dtype), (*rounded, *dtype_witnesses)
+
+
+def _contract_backward(
+    formula: str, dtype: Precision, saved: tuple[Array, ...], cotangent: Array
+) -> tuple[Array, Array]:
+    left, right, like_left, like_right = saved
+    left_axes, right_axes, axes = formula.replace("->", ",").split(",")
+    to_left = contract(f"{axes},{right_axes}->{left_axes}", cotangent, right, dtype)
+    to_right = contract(f"{axes},{left_axes}->{right_axes}", cotangent, left, dtype)
+    return to_left.astype(like_left.dtype), to_right.astype(like_right.dtype)
+
+
+contract.defvjp(_contract_forward, _contract_backward)
+
+
+def project(
+    inputs: Float[Array, "*batch inputs"], kernel: Float[Array, "outputs inputs"], dtype: Precision
+) -> Float[Array, "*batch outputs"]:
+    outputs = contract("ni,oi->no", inputs.reshape(-1, inputs.shape[-1]), kernel, dtype)
+    return outputs.reshape(*inputs.shape[:-1], -1)
+
+
+def dropout(key: PRNGKeyArray, inputs: Array, rate: float) -> Array:
+    """Elementwise dropout that draws a random word for each row and column, not each element.
+
+    An element's number is their product, a multiplicative hash: uniform, nearly independent of
+    any other, and cheap enough to fuse into the surrounding arithmetic.
+    """
+    columns = inputs.shape[-1]
+    words = jax.random.bits(key, (inputs.size // columns + columns,), jnp.uint32)
+    numbers = words[columns:].reshape(*inputs.shape[:-1], 1) * (words[:columns] | 1)
+    return jnp.where(numbers >= np.uint32(rate * 2**32), inputs / (1 - rate), 0)
+
+
+def position_buckets(
+    offsets: Int[np.ndarray, " offset"], buckets: int, max_distance: int, *, causal: bool
+) -> Int[np.ndarray, " offset"]:
+    """Buckets key-minus-query offsets: exactly when near, logarithmically when far."""
+    if causal:
+        distances, first = np.maximum(-offsets, 0), 0
+    else:
+        buckets //= 2
+        distances, first = np.abs(offsets), buckets * (offsets > 0)
+    exact = buckets // 2
+    ratios = np.maximum(distances, exact).astype(np.float32) / exact
+    far = exact + np.log(ratios) / np.float32(np.log(max_distance / exact)) * (buckets - exact)
+    return first + np.where(distances < exact, distances, np.minimum(far.astype(int), buckets - 1))
+
+
+def position_bias(
+    table: Float[Array, "bucket head"], length: int, max_distance: int, *, causal: bool
+) -> Float[Array, "head query key"]:
+    # Looks each offset up once, then shears copies of that row: the gradient needs no big scatter.
+    offsets = np.r_[0:length, -length:0]
+    row = table[position_buckets(offsets, len(table), max_distance, causal=causal)].T
+    sheared = jnp.tile(row, length)[:, : length * (2 * length - 1)]
+    return sheared.reshape(len(row), length, -1)[..., :length]
