@@ -17,7 +17,7 @@ class RefusalError(InputError):
 
     def __init__(
         self, reason: str, cause: str, source: Path | str | None = None, line: int | None = None
-    ):
+    ) -> None:
         super().__init__(cause, source, line)
         self.reason = reason
 

@@ -1,0 +1,83 @@
+"""Prints a score report, as tables or as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from set_jax.scoring import document, sentence
+
+_SENTENCE_TITLES = {
+    "sentence": "Sentence level (official)",
+    "sentence_koala": "Sentence level (KOALA's variant)",
+}
+_HEADLINES = {"cat1": "Cat-1", "cat2": "Cat-2", "cat3": "Cat-3", "macro": "macro", "micro": "micro"}
+
+
+def print_scores(report: dict[str, Any], as_json: bool) -> None:
+    """Prints what `scoring.report.score` returns. JSON also keeps any keys added to it."""
+    print(json.dumps(report, indent=2) if as_json else "\n\n".join(_sections(report)))
+
+
+def _sections(report: dict[str, Any]) -> Iterator[str]:
+    yield _document_table(report["document"], report["intervals"]["document"])
+    for key, title in _SENTENCE_TITLES.items():
+        if key in report:
+            yield _sentence_table(
+                title, report[key], report["questions"][key], report["intervals"][key]
+            )
+        elif key in report["notes"]:
+            yield f"{title} is left out, as {report['notes'][key]}."
+    yield (
+        "In brackets: {level:.0%} intervals from {resamples:,} resamples of the paragraphs "
+        "(n = {paragraphs:,}, seed {seed})."
+    ).format(**report["bootstrap"])
+
+
+def _document_table(scores: dict[str, Any], intervals: dict[str, Any]) -> str:
+    def row(label: str, values: dict[str, Any], bounds: dict[str, Any]) -> list[str]:
+        measures = ("precision", "recall", "f1")
+        return [label, *(_cell(values[key], bounds[key], document.DIGITS) for key in measures)]
+
+    return _table(
+        ["Document level", "precision", "recall", "F1"],
+        [row(question, scores[question], intervals[question]) for question in document.QUESTIONS],
+        [row("overall", scores, intervals)],
+    )
+
+
+def _sentence_table(
+    title: str, scores: dict[str, Any], questions: dict[str, float], intervals: dict[str, Any]
+) -> str:
+    question_rows = [
+        [
+            f"{question:<3} {meaning}",
+            _cell(questions[question], intervals["questions"][question], sentence.DIGITS),
+            *map(str, scores["counts"][question]),
+        ]
+        for question, meaning in sentence.QUESTIONS.items()
+    ]
+    headline_rows = [
+        [label, _cell(scores[key], intervals[key], sentence.DIGITS)]
+        for key, label in _HEADLINES.items()
+    ]
+    return _table([title, "score", *sentence.OUTCOMES], question_rows, headline_rows)
+
+
+def _cell(score: float, interval: Sequence[float], digits: int) -> str:
+    value, low, high = (f"{number:5.{digits}f}" for number in (score, *interval))
+    return f"{value} [{low}, {high}]"
+
+
+def _table(header: list[str], *groups: list[list[str]]) -> str:
+    """Plain text, so that no terminal is too narrow for a digit. A rule precedes each group."""
+    rows = [header, *(row for group in groups for row in group)]
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+
+    def line(row: list[str]) -> str:
+        return "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+
+    lines = [line(header)]
+    for group in groups:
+        lines += ["-" * len(lines[0]), *map(line, group)]
+    return "\n".join(lines)
