@@ -7,7 +7,7 @@ from pathlib import Path
 from set_jax.data.download import data_file
 from set_jax.data.rows import read_lines, read_rows
 from set_jax.errors import InputError
-from set_jax.procedure import PROPARA, Grid, Procedure, Row, Track
+from set_jax.procedure import ABSENT, PROPARA, Grid, Procedure, Row, Track
 
 SPLITS = ("train", "dev", "test")
 
@@ -66,17 +66,15 @@ def _read_sentences(path: Path) -> dict[str, tuple[str, ...]]:
 def _location_chains(rows: Sequence[Row], source: Path) -> list[list[str]]:
     """The locations of each copy of one name.
 
-    The file interleaves two copies' rows in no fixed order, so each row joins the copy that it
-    continues.
+    The file interleaves two copies' rows in no fixed order, so each row joins a copy that it
+    continues. Where both would do, a creation joins the copy that has existed least.
     """
     chains = [[row.before] for row in rows if row.step == 1]
-    for row in sorted(rows, key=lambda row: row.step):
-        for chain in chains:
-            if len(chain) == row.step and chain[-1] == row.before:
-                chain.append(row.after)
-                break
-        else:
+    for row in sorted(rows, key=lambda row: (row.step, row.action != "CREATE")):
+        continued = [chain for chain in chains if chain[row.step - 1 :] == [row.before]]
+        if not continued:
             where = f"paragraph {row.paragraph}, step {row.step}"
             cause = f"{where}: {row.participant!r} does not continue from the step before"
             raise InputError(cause, source)
+        max(continued, key=lambda chain: chain.count(ABSENT)).append(row.after)
     return chains
