@@ -117,7 +117,8 @@ class ProParaScheme:
         for step, (state, implied) in enumerate(zip(track.states, implied_states, strict=True), 1):
             if state != implied and (state, implied) != ("move", "exist"):
                 before, after = track.locations[step - 1 : step + 1]
-                return f"has state {state!r} in step {step}, but {before!r} to {after!r} is {implied!r}"
+                change = f"{before!r} to {after!r} is {implied!r}"
+                return f"has state {state!r} in step {step}, but {change}"
         return None
 
     def action(self, state: str) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from set_jax.data import jsonl, propara
+from set_jax.data import jsonl, propara, rows
 from set_jax.errors import InputError
 from set_jax.procedure import Grid, Row
 
@@ -33,6 +33,13 @@ def answers(dataset: str, split: str) -> list[Row]:
     if dataset == "propara":
         return propara.answers(canonical_split(split))
     return [row for grid in load(dataset, split) for row in grid.rows()]
+
+
+def read_predictions(path: Path, dataset: str) -> list[Row]:
+    """Rows to score, from our JSON Lines or from the six-column format."""
+    if path.suffix.lower() == ".jsonl":
+        return [row for grid in jsonl.read_grids(path) for row in grid.rows()]
+    return rows.read_rows(path, integer_ids=dataset == "propara")
 
 
 def has_sentence_level(dataset: str, split: str) -> bool:

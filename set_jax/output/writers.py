@@ -12,7 +12,7 @@ from set_jax.output import table, tsv
 from set_jax.output.atomic import check_writable, open_atomically
 from set_jax.procedure import Grid
 
-__all__ = ["FORMATS", "check_writable", "format_of", "write"]
+__all__ = ["FORMATS", "check_writable", "checked_format", "format_of", "write"]
 
 _WRITERS: dict[str, Callable[[Iterable[Grid], TextIO], None]] = {
     "table": table.write,
@@ -30,10 +30,15 @@ def format_of(path: Path) -> str:
     raise InputError(f"names no output format; end it in {' or '.join(_EXTENSIONS)}", path)
 
 
+def checked_format(format: str) -> str:
+    if format.lower() not in _WRITERS:
+        raise InputError(f"there is no format {format!r}; use one of {', '.join(FORMATS)}")
+    return format.lower()
+
+
 def write(grids: Iterable[Grid], format: str, path: Path | None) -> None:
     """Writes each grid as it comes, in UTF-8: to `path` atomically, or else to standard output."""
-    if format not in _WRITERS:
-        raise InputError(f"there is no format {format!r}; use one of {', '.join(FORMATS)}")
+    format = checked_format(format)
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

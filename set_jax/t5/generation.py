@@ -63,7 +63,7 @@ class SpanTokens:
         to_end: Int[Array, "row choice"],
         segments: Int[Array, "row choice"],
         slots: int,
-    ):
+    ) -> None:
         self.model, self.tokens, self.to_end = model, tokens, to_end[:, None]
         with_end = jnp.pad(tokens, ((0, 0), (0, 1)), constant_values=END)
         self.head = jnp.take(model.head, with_end, axis=0).astype(model.compute.dtype)

@@ -18,7 +18,6 @@ from set_jax.t5.config import Architecture, Compute
 
 Params = PyTree[Array]
 Hidden = Float[Array, "batch length width"]
-MASKED = -1e30
 
 
 class Cache(NamedTuple):
@@ -59,10 +58,12 @@ class Component(nn.Module):
         mean_square = jnp.mean(jnp.square(inputs), axis=-1, keepdims=True)
         return inputs * jax.lax.rsqrt(mean_square + self.architecture.norm_epsilon) * scale
 
+    def dropout_key(self) -> PRNGKeyArray | None:
+        is_training = self.compute.dropout_rate and self.has_rng("dropout")
+        return self.make_rng("dropout") if is_training else None
+
     def dropout(self, inputs: Array) -> Array:
-        if not (self.compute.dropout_rate and self.has_rng("dropout")):
-            return inputs
-        return ops.dropout(self.make_rng("dropout"), inputs, self.compute.dropout_rate)
+        return ops.dropout(self.dropout_key(), inputs, self.compute.dropout_rate)
 
 
 class Attention(Component):
@@ -72,16 +73,10 @@ class Attention(Component):
         outputs = self.dense(name, inputs, heads * size, size**-0.5 if name == "query" else 1.0)
         return outputs.reshape(*inputs.shape[:2], heads, size).swapaxes(1, 2)
 
-    def weights(
-        self, logits: Float[Array, "batch head query key"], mask: Bool[Array, "#batch query key"]
-    ) -> Float[Array, "batch head query key"]:
-        return self.dropout(jax.nn.softmax(jnp.where(mask[:, None], logits, MASKED)))
-
     def attend(
         self, queries: Array, keys: Array, values: Array, mask: Array, bias: Array | float = 0.0
     ) -> Float[Array, "batch head query head_size"]:
-        weights = self.weights(self.contract("bhqd,bhkd->bhqk", queries, keys) + bias, mask)
-        return self.contract("bhqk,bhkd->bhqd", weights, values)
+        return ops.attention(queries, keys, values, mask, bias, self.dropout_key(), self.compute)
 
     def join_heads(self, heads: Float[Array, "batch head length head_size"]) -> Hidden:
         joined = heads.swapaxes(1, 2).reshape(len(heads), heads.shape[2], -1)
@@ -130,7 +125,8 @@ class CrossAttention(Attention):
                 for name in ("key", "value")
             )
             probes = self.contract("bhqd,hdw->bhqw", queries, key_kernel)
-            weights = self.weights(self.contract("bhqw,bkw->bhqk", probes, encoded), mask)
+            logits = self.contract("bhqw,bkw->bhqk", probes, encoded)
+            weights = self.dropout(ops.masked_softmax(logits, mask[:, None]))
             gathered = self.contract("bhqk,bkw->bhqw", weights, encoded)
             heads = self.contract("bhqw,hdw->bhqd", gathered, value_kernel)
         return self.join_heads(heads).reshape(inputs.shape)
@@ -218,7 +214,9 @@ class Decoder(Stack):
         source_mask = same_segment(segments.reshape(len(encoded), -1), source_segments)
         context = Context(bias, mask, encoded, source_mask, position)
         hidden, cache = self.layers(self.architecture.decoder_layers, embedded, context, cache)
-        return hidden * (self.architecture.width**-0.5 if self.architecture.scaled_output else 1), cache
+        return hidden * (
+            self.architecture.width**-0.5 if self.architecture.scaled_output else 1
+        ), cache
 
 
 class T5(Component):

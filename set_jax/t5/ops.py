@@ -5,9 +5,12 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from set_jax.t5.config import Precision
+from set_jax.t5.config import Compute, Precision
+
+MASKED = -1e30
+LONG_ROW = 64
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 3))
@@ -16,13 +19,31 @@ def contract(formula: str, left: Array, right: Array, dtype: Precision) -> Array
 
     Plain differentiation would multiply by the float32 cotangent, at half the speed.
     """
-    return jnp.einsum(
-        formula,
-        left.astype(dtype),
-        right.astype(dtype),
-        preferred_element_type=jnp.float32,
-        precision="highest" if dtype == "float32" else None,
+    left, right = left.astype(dtype), right.astype(dtype)
+    if dtype == "float32":
+        return jnp.einsum(formula, left, right, precision="highest")
+    if jax.default_backend() == "cpu" and jax.__version_info__ < (0, 12):
+        return _contract_in_plain_layout(formula, left, right)
+    return jnp.einsum(formula, left, right, preferred_element_type=jnp.float32)
+
+
+def _contract_in_plain_layout(formula: str, left: Array, right: Array) -> Array:
+    """Before jax 0.12, a CPU's bfloat16 kernel needs the left side's summed axes last.
+
+    Other layouts run in float32 or fail; the barriers keep XLA from rewriting this one into them.
+    """
+    left_axes, right_axes, axes = formula.replace("->", ",").split(",")
+    summed = [axis for axis in left_axes if axis not in axes]
+    shared = [axis for axis in axes if axis in left_axes and axis in right_axes]
+    plain = "".join(shared + [axis for axis in left_axes if axis not in right_axes] + summed)
+    sides = jax.lax.optimization_barrier((jnp.einsum(f"{left_axes}->{plain}", left), right))
+    contracting, batch = (
+        ([plain.index(axis) for axis in group], [right_axes.index(axis) for axis in group])
+        for group in (summed, shared)
     )
+    product = jax.lax.dot_general(*sides, (contracting, batch), preferred_element_type=jnp.float32)
+    product_axes = "".join(axis for axis in dict.fromkeys(plain + right_axes) if axis in axes)
+    return jnp.einsum(f"{product_axes}->{axes}", jax.lax.optimization_barrier(product))
 
 
 def _contract_forward(
@@ -53,16 +74,51 @@ def project(
     return outputs.reshape(*inputs.shape[:-1], -1)
 
 
-def dropout(key: PRNGKeyArray, inputs: Array, rate: float) -> Array:
+def dropout(key: PRNGKeyArray | None, inputs: Array, rate: float) -> Array:
     """Elementwise dropout that draws a random word for each row and column, not each element.
 
     An element's number is their product, a multiplicative hash: uniform, nearly independent of
     any other, and cheap enough to fuse into the surrounding arithmetic.
     """
+    if key is None:
+        return inputs
     columns = inputs.shape[-1]
     words = jax.random.bits(key, (inputs.size // columns + columns,), jnp.uint32)
     numbers = words[columns:].reshape(*inputs.shape[:-1], 1) * (words[:columns] | 1)
     return jnp.where(numbers >= np.uint32(rate * 2**32), inputs / (1 - rate), 0)
+
+
+def masked_softmax(logits: Array, mask: Bool[Array, "..."]) -> Array:
+    return jax.nn.softmax(jnp.where(mask, logits, MASKED))
+
+
+def attention(
+    queries: Float[Array, "batch head query size"],
+    keys: Float[Array, "batch head key size"],
+    values: Float[Array, "batch head key size"],
+    mask: Bool[Array, "#batch query key"],
+    bias: Float[Array, "head query key"] | float,
+    dropout_key: PRNGKeyArray | None,
+    compute: Compute,
+) -> Float[Array, "batch head query size"]:
+    def attend(row: tuple[Array, ...]) -> Array:
+        queries, keys, values, mask, key = row
+        weights = masked_softmax(
+            contract("hqd,hkd->hqk", queries, keys, compute.dtype) + bias, mask
+        )
+        weights = dropout(key, weights, compute.dropout_rate)
+        return contract("hqk,hkd->hqd", weights, values, compute.dtype)
+
+    rows = (
+        *(array.astype(compute.dtype) for array in (queries, keys, values)),
+        jnp.broadcast_to(mask, (len(queries), *mask.shape[1:])),
+        None if dropout_key is None else jax.random.split(dropout_key, len(queries)),
+    )
+    on_one_cpu = jax.default_backend() == "cpu" and jax.sharding.get_abstract_mesh().size <= 1
+    if on_one_cpu and queries.shape[2] > LONG_ROW:
+        # One row's weights fit the cache, and recomputing them is faster than storing them.
+        return jax.lax.map(jax.checkpoint(attend, prevent_cse=False), rows)
+    return jax.vmap(attend)(rows)
 
 
 def position_buckets(

@@ -29,7 +29,7 @@ KERNELS = {"query": "q", "key": "k", "value": "v", "out": "o"}
 class Pretrained:
     """A T5 checkpoint, named by a folder or by `owner/model`, with an optional `@revision`."""
 
-    def __init__(self, name: str):
+    def __init__(self, name: str) -> None:
         self.name = name
 
     def vocabulary(self) -> vocabulary.Vocabulary:

@@ -15,7 +15,7 @@ FILE_NAME = "spiece.model"
 class Vocabulary:
     """Text is always text: `</s>` or `<extra_id_0>` in it never becomes a special token."""
 
-    def __init__(self, path: Path):
+    def __init__(self, path: Path) -> None:
         try:
             self._pieces = SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:

@@ -1,0 +1,3 @@
+from set_jax.cli.main import main
+
+main()

@@ -1,0 +1,166 @@
+"""An experiment's settings: gin macros, read without gin's global state and checked by type.
+
+`gin/defaults.gin` gives each setting its meaning and its default.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from tokenize import TokenError
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from gin import config_parser
+
+from set_jax.errors import InputError
+from set_jax.t5.config import Architecture, Precision
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Amount = Annotated[float, msgspec.Meta(ge=0)]
+Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+_PACKAGE = Path(__file__).parent
+# Inside the installed package, and beside it in a checkout.
+SHIPPED = _PACKAGE / "gin" if (_PACKAGE / "gin").is_dir() else _PACKAGE.parent / "gin"
+
+
+class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
+    method: Literal["set"]
+    dataset: str
+    pretrained: str
+    random_architecture: Architecture | None
+    input_length: Count
+    target_length: Count
+
+    prompts: Literal["paper", "code"]
+    num_states: Literal[5, 6]
+    location_examples: Literal["all", "asked"]
+    decoding: Literal["best", "rules", "crf", "mention"]
+
+    epochs: Count
+    train_steps: Count | None
+    batch_size: Count
+    learning_rate: Amount
+    schedule: Literal["constant", "linear"]
+    warmup_steps: Annotated[int, msgspec.Meta(ge=0)]
+    adam_b1: Fraction
+    adam_b2: Fraction
+    adam_epsilon: Amount
+    weight_decay: Amount
+    clip_norm: Annotated[float, msgspec.Meta(gt=0)]
+    dropout_rate: Fraction
+    random_seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+    dtype: Precision
+    microbatches: Count
+    remat: bool
+    fsdp_shards: Count | None
+    tensor_shards: Count
+    eval_period: Count | None
+    checkpoint_period: Count | None
+    log_period: Count
+
+    def macros(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+    def gin(self) -> str:
+        return "".join(f"{name} = {value!r}\n" for name, value in self.macros().items())
+
+
+class Binding(NamedTuple):
+    value: Any
+    source: Path | str
+    line: int | None = None
+
+
+class _Reference(NamedTuple):
+    name: str
+
+
+class _MacrosOnly(config_parser.ParserDelegate):
+    def configurable_reference(self, scoped_configurable_name: str, evaluate: bool) -> None:
+        raise SyntaxError(f"@{scoped_configurable_name} is not a plain value")
+
+    def macro(self, macro_name: str) -> _Reference:
+        return _Reference(macro_name)
+
+
+def load(
+    files: Iterable[str | Path],
+    overrides: Mapping[str, Any] | None = None,
+    search_paths: Sequence[Path] = (),
+) -> Experiment:
+    """Reads the defaults, then each file, then the overrides; the last binding of a name wins."""
+    bindings: dict[str, Binding] = {}
+    for file in (SHIPPED / "defaults.gin", *files):
+        _read(_find(file, [Path(), *search_paths]), search_paths, bindings, ())
+    for name, value in (overrides or {}).items():
+        bindings[name] = Binding(value, f"--gin.{name}")
+    types = {field.encode_name: field.type for field in msgspec.structs.fields(Experiment)}
+    for name, binding in bindings.items():
+        if name not in types:
+            cause = f"there is no setting {name}{_suggestion(name.upper(), types)}"
+            raise InputError(cause, binding.source, binding.line)
+    return Experiment(*(_checked(name, types[name], bindings) for name in types))
+
+
+def parse_value(text: str) -> Any:
+    """The value of `--gin.NAME=text`. Quotes around a string are optional."""
+    try:
+        (statement,) = config_parser.ConfigParser(f"NAME = {text}", _MacrosOnly())
+    except (SyntaxError, TokenError, ValueError):
+        return text
+    return statement.value
+
+
+def _checked(name: str, kind: Any, bindings: Mapping[str, Binding]) -> Any:
+    value, source, line = bindings[name]
+    followed = {name}
+    while isinstance(value, _Reference):
+        if value.name not in bindings or value.name in followed:
+            raise InputError(f"%{value.name} has no value", source, line)
+        followed.add(value.name)
+        value = bindings[value.name].value
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        options = getattr(kind, "__args__", ()) if "Literal" in str(kind) else ()
+        need = f"use one of {', '.join(map(repr, options))}" if options else error
+        raise InputError(f"{name} cannot be {value!r}: {need}", source, line) from error
+
+
+def _find(file: str | Path, folders: Sequence[Path]) -> Path:
+    for folder in (*folders, SHIPPED):
+        if (folder / file).is_file():
+            return folder / file
+    shipped = [path.name for path in SHIPPED.glob("*.gin")]
+    raise InputError(f"no such gin file{_suggestion(Path(file).name, shipped)}", file)
+
+
+def _read(
+    path: Path, search_paths: Sequence[Path], bindings: dict[str, Binding], within: tuple[Path, ...]
+) -> None:
+    if path.resolve() in within:
+        raise InputError("the file includes itself", path)
+    try:
+        statements = list(config_parser.ConfigParser(path.read_text("utf-8-sig"), _MacrosOnly()))
+    except SyntaxError as error:
+        cause = re.sub(r"\s+", " ", error.msg)
+        raise InputError(f"not valid gin: {cause}", path, error.lineno) from error
+    except (OSError, UnicodeError, TokenError) as error:
+        raise InputError(f"cannot be read as gin: {error}", path) from error
+    for statement in statements:
+        line = statement.location.line_num
+        if isinstance(statement, config_parser.IncludeStatement):
+            if not statement.filename.startswith("t5x/"):  # Wiring that only T5X reads.
+                included = _find(statement.filename, [path.parent, *search_paths])
+                _read(included, search_paths, bindings, (*within, path.resolve()))
+        elif isinstance(statement, config_parser.BindingStatement) and not statement.arg_name:
+            bindings[statement.selector] = Binding(statement.value, path, line)
+        else:
+            raise InputError("only macros (NAME = value) and includes are read", path, line)
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    return "".join(f"; did you mean {match}?" for match in get_close_matches(name, known, n=1))

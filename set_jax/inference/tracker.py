@@ -1,0 +1,41 @@
+"""Tracks entities with a trained model."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from set_jax import model_folder, runtime
+from set_jax.errors import InputError
+from set_jax.mesh import place_parameters
+from set_jax.procedure import Grid, Procedure
+
+CHUNK = 64  # Procedures that are packed together.
+
+
+class Tracker:
+    def __init__(self, model: model_folder.Model) -> None:
+        self._method, self._calibration = model.method, model.calibration
+        self._weights = place_parameters(
+            model.method.mesh, model.method.for_prediction(model.weights)
+        )
+
+    @classmethod
+    def load(cls, model: str | Path, **settings: Any) -> "Tracker":
+        """Opens a model folder. `settings` are gin macros, such as `DTYPE="float32"`."""
+        runtime.cache_compilations()
+        return cls(model_folder.load(Path(model), settings))
+
+    def track(self, steps: Sequence[str], entities: Sequence[str] | None = None) -> Grid:
+        if isinstance(steps, str) or isinstance(entities, str):
+            raise InputError("steps and entities must each be a list of strings, not one string")
+        return next(self.track_all([Procedure("procedure", tuple(steps), tuple(entities or ()))]))
+
+    def track_all(self, procedures: Iterable[Procedure]) -> Iterator[Grid]:
+        """Yields a grid for each procedure, in order, reading only a little ahead."""
+        remaining = iter(procedures)
+        while chunk := list(islice(remaining, CHUNK)):
+            for procedure in chunk:
+                if not procedure.entities:
+                    raise procedure.error("names no entities to track; give them with --entities")
+            yield from self._method.predict(self._weights, self._calibration, chunk)

@@ -1,0 +1,17 @@
+"""Every method, by the name that `METHOD` gives it."""
+
+from set_jax.experiment import Experiment
+from set_jax.mesh import make_mesh
+from set_jax.methods.base import Method
+from set_jax.methods.set.method import Set
+from set_jax.t5.config import Architecture
+from set_jax.t5.vocabulary import Vocabulary
+
+METHODS: dict[str, type[Method]] = {"set": Set}
+
+
+def build_method(
+    experiment: Experiment, architecture: Architecture, vocabulary: Vocabulary
+) -> Method:
+    mesh = make_mesh(experiment.fsdp_shards, experiment.tensor_shards)
+    return METHODS[experiment.method](experiment, architecture, vocabulary, mesh)

@@ -1,0 +1,48 @@
+"""SET's three ways from state probabilities to a sequence of states, and the choice among them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from jaxtyping import Float
+
+from set_jax.methods.chain import Chain
+from set_jax.methods.set import merging
+from set_jax.procedure import PROPARA, Procedure, mentions
+
+# For five states, `prior` and `post` both hold the log-probability of `outside`.
+LogProbs = Float[np.ndarray, "step state"]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    kind: str  # "rules", "crf" or "mention".
+    chain: Chain
+    targets: Sequence[str]  # The model's answer for each of the scheme's states.
+    implicit_weight: float = 1.0
+    explicit_weight: float = 1.0
+
+    def states(self, log_probs: LogProbs, procedure: Procedure, entity: str) -> list[str]:
+        if self.kind == "rules":
+            answers = [self.targets[index] for index in log_probs.argmax(-1)]
+            return merging.koala_rules(merging.unfold_outside(answers))
+        if self.kind == "mention":
+            explicit = [mentions(step, entity) for step in procedure.steps]
+            weights = np.where(explicit, self.explicit_weight, self.implicit_weight)
+            log_probs = log_probs * weights[:, None]
+        path = self.chain.best_path(log_probs)
+        return merging.end_at_first_destroy([PROPARA.states[index] for index in path])
+
+
+def search(decoder: Decoder, f1: Callable[[Decoder], float]) -> tuple[Decoder, dict[str, float]]:
+    """The first best decoder, holding the first best mention weights, and each kind's score."""
+    weighted = (
+        replace(
+            decoder, kind="mention", implicit_weight=implicit / 10, explicit_weight=explicit / 10
+        )
+        for implicit, explicit in product(range(11), repeat=2)
+    )
+    decoder = max(weighted, key=f1)
+    scores = {kind: f1(replace(decoder, kind=kind)) for kind in ("rules", "crf", "mention")}
+    return replace(decoder, kind=max(scores, key=scores.__getitem__)), scores

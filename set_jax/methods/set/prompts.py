@@ -1,0 +1,67 @@
+"""SET's questions and their gold answers, as plain text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from set_jax.methods.words import split_words
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Procedure
+
+OUTSIDE = "outside"
+SPECIAL_ANSWERS = {ABSENT: "none", UNKNOWN: "unknown"}
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """An input is a question, a space, and a context that the procedure's questions share."""
+
+    wording: Literal["paper", "code"] = "paper"
+    num_states: Literal[5, 6] = 6
+
+    def state_context(self, procedure: Procedure) -> str:
+        states = ("exist", "create", "destroy", "move", "prior", "post")
+        names = dict.fromkeys(map(self.state_target, states))
+        options = " ".join(f"({'abcdef'[index]}) {name}" for index, name in enumerate(names))
+        if self.wording == "code":
+            return rf"\n {options} \n {self._steps(procedure)}"
+        return f"{options} {self._steps(procedure)}"
+
+    def state_question(self, entity: str, step: int) -> str:
+        if self.wording == "code":
+            return f"what is the state of {entity} in sent {step}?"
+        return f"What is the state of {entity.lower()} in step {step}?"
+
+    def state_target(self, state: str) -> str:
+        return OUTSIDE if self.num_states == 5 and state in ("prior", "post") else state
+
+    @property
+    def state_targets(self) -> list[str]:
+        """The answer that stands for each of the scheme's states."""
+        return [self.state_target(state) for state in PROPARA.states]
+
+    def location_context(self, procedure: Procedure) -> str:
+        if self.wording == "code":
+            return rf'\n {self._steps(procedure)} "end" . other locations: none, unknown .'
+        return f"{self._steps(procedure)} Other locations: none, unknown."
+
+    def location_question(self, entity: str, step: int, steps: int) -> str:
+        """Asks for the place after a step; step 0 is the start."""
+        if self.wording == "code":
+            # These templates ask where the entity is before a sentence.
+            when = f"sent {step + 1}" if step < steps else 'the "end"'
+            return f"where is {entity} located in {when}?"
+        when = f"located in step {step}" if step else "initially located"
+        return f"Where is {entity.lower()} {when}?"
+
+    def location_target(self, location: str) -> str:
+        return SPECIAL_ANSWERS.get(location, _spaced(location))
+
+    def _steps(self, procedure: Procedure) -> str:
+        if self.wording == "code":
+            label, texts = "sent", [_spaced(step) for step in procedure.steps]
+        else:
+            label, texts = "step", [" ".join(step.lower().split()) for step in procedure.steps]
+        return " ".join(f"{label} {number}: {text}" for number, text in enumerate(texts, 1))
+
+
+def _spaced(text: str) -> str:
+    return " ".join(word.text for word in split_words(text))

@@ -1,0 +1,119 @@
+"""A trained model on disk: self-describing, with no pickle and no absolute path."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import msgspec
+from flax.traverse_util import flatten_dict, unflatten_dict
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from set_jax import experiment as experiments
+from set_jax.errors import InputError
+from set_jax.methods.base import Calibration, Method, Weights
+from set_jax.methods.registry import build_method
+from set_jax.procedure import PROPARA
+from set_jax.t5 import vocabulary
+from set_jax.t5.config import Architecture
+
+FORMAT_VERSION = 1
+IN_RUN = "model"  # Its name within a training run's folder.
+MANIFEST, GIN = "model.json", "config.gin"
+# The settings that may differ from training. The mesh never carries over.
+PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
+
+
+class Model(NamedTuple):
+    method: Method
+    weights: Weights
+    calibration: Calibration
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class _Manifest(_Version):
+    method: str
+    label_scheme: str
+    states: tuple[str, ...]
+    architecture: Architecture
+    parts: list[str]
+    calibration: Calibration
+
+
+def save(model: Model, folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    method, experiment = model.method, model.method.experiment
+    draft, replaced = (folder.with_name(f".{folder.name}.{end}") for end in ("draft", "replaced"))
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    for part, params in model.weights.items():
+        save_file(flatten_dict(jax.device_get(params), sep="/"), draft / f"{part}.safetensors")
+    method.vocabulary.save(draft)
+    portable = msgspec.structs.replace(
+        experiment,
+        dataset=_portable(experiment.dataset),
+        pretrained=_portable(experiment.pretrained),
+    )
+    (draft / GIN).write_text(portable.gin(), "utf-8")
+    manifest = _Manifest(
+        FORMAT_VERSION,
+        experiment.method,
+        PROPARA.name,
+        PROPARA.states,
+        method.t5.architecture,
+        list(model.weights),
+        model.calibration,
+    )
+    (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    if folder.exists():
+        shutil.rmtree(replaced, ignore_errors=True)
+        folder.rename(replaced)
+    draft.rename(folder)
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def load(folder: Path, overrides: Mapping[str, Any]) -> Model:
+    """Opens a model folder, or the run that holds one. The weights stay on the host."""
+    if (folder / IN_RUN / MANIFEST).is_file():
+        folder /= IN_RUN
+    for name in overrides.keys() - PREDICTION_SETTINGS:
+        cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
+        raise InputError(cause, f"--gin.{name}")
+    manifest = _read_manifest(folder)
+    experiment = experiments.load(
+        [folder / GIN], {"FSDP_SHARDS": 1, "TENSOR_SHARDS": 1, **overrides}
+    )
+    words = vocabulary.Vocabulary(folder / vocabulary.FILE_NAME)
+    method = build_method(experiment, manifest.architecture, words)
+    weights = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
+    return Model(method, weights, manifest.calibration)
+
+
+def _read_manifest(folder: Path) -> _Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"not a model folder or a finished run: it has no {MANIFEST}", folder)
+    try:
+        text = path.read_bytes()
+        version = msgspec.json.decode(text, type=_Version).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"format version {version} needs a newer set-jax", path)
+        return msgspec.json.decode(text, type=_Manifest)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"the model is damaged ({error})", path) from error
+
+
+def _read_params(path: Path) -> Any:
+    try:
+        return unflatten_dict(load_file(path), sep="/")
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"the weights are missing or damaged ({error})", path) from error
+
+
+def _portable(name: str) -> str:
+    return Path(name).name if Path(name).is_absolute() else name

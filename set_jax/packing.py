@@ -1,0 +1,111 @@
+"""Lays examples end to end in rows of fixed length, for training and for prediction."""
+
+from bisect import bisect_left, insort
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import PyTree
+
+from set_jax.mesh import batch_sharding, shards
+
+Features = Mapping[str, Mapping[str, Any]]  # Axis, then feature; an array's first axis is its own.
+Batch = dict[str, dict[str, Any]]  # The same with rows first, and each axis's `segments`.
+
+SOURCE = "source"  # The axis that the encoder reads, and so the one that sets the cost.
+
+
+class Example(NamedTuple):
+    id: str
+    features: Features
+
+    def length(self, axis: str = SOURCE) -> int:
+        return len(next(iter(self.features[axis].values())))
+
+
+def pack(rows: Sequence[Sequence[Example]], lengths: Mapping[str, int]) -> Batch:
+    """Pads with zeros. The examples of a row are its segments 1, 2, and so on."""
+    first = next(example for row in rows for example in row)
+    batch: Batch = {}
+    for axis, length in lengths.items():
+        batch[axis] = arrays = {
+            name: np.zeros((len(rows), length, *value.shape[1:]), value.dtype)
+            for name, value in first.features[axis].items()
+        }
+        arrays["segments"] = np.zeros((len(rows), length), np.int32)
+        for number, row in enumerate(rows):
+            start = 0
+            for segment, example in enumerate(row, 1):
+                place = number, slice(start, start := start + example.length(axis))
+                arrays["segments"][place] = segment
+                for name, value in example.features[axis].items():
+                    arrays[name][place] = value
+    return batch
+
+
+def ladder(length: int) -> int:
+    """Rounds up to 2, 3, 4, 6, 8, 12, 16..., so that few shapes are ever compiled."""
+    power = 1 << max(length - 1, 1).bit_length()
+    return power * 3 // 4 if 4 * length <= 3 * power and power > 2 else power
+
+
+def fill_rows(lengths: Sequence[int], capacity: int, slots: int) -> list[list[int]]:
+    """Best-fit decreasing: the indices in each row, at most `slots` of them."""
+    rows: list[list[int]] = []
+    gaps: list[tuple[int, int]] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        best = bisect_left(gaps, (lengths[index], 0))
+        gap, row = gaps.pop(best) if best < len(gaps) else (capacity, len(rows))
+        if row == len(rows):
+            rows.append([])
+        rows[row].append(index)
+        if len(rows[row]) < slots:
+            insort(gaps, (gap - lengths[index], row))
+    return rows
+
+
+def map_packed(
+    function: Callable[[Batch], PyTree], examples: Sequence[Example], mesh: Mesh, slots: int
+) -> list[tuple[PyTree, Batch, int]]:
+    """Runs a function over packed batches, all of one shape.
+
+    Returns, for each example in order, its row of the output and of the batch, and its slot there.
+    """
+    if not examples:
+        return []
+    capacity = max(ladder(max(example.length() for example in examples)), 128)
+    rows = fill_rows([example.length() for example in examples], capacity, slots)
+    lengths = {
+        axis: ladder(max(sum(examples[index].length(axis) for index in row) for row in rows))
+        for axis in examples[0].features
+    } | {SOURCE: capacity}
+    # A CPU is fastest while a batch's activations stay in its cache.
+    device_tokens = 1024 if jax.default_backend() == "cpu" else 16384
+    devices = shards(mesh, "batch")
+    size = devices * min(max(device_tokens // capacity, 1), ladder(-(-len(rows) // devices)))
+
+    results: list[Any] = [None] * len(examples)
+    running: deque[tuple[list[list[int]], Batch, PyTree]] = deque()
+
+    def collect() -> None:
+        chosen, batch, outputs = running.popleft()
+        outputs = jax.device_get(outputs)
+        for number, row in enumerate(chosen):
+            own = jax.tree.map(lambda array, number=number: array[number], (outputs, batch))
+            for slot, index in enumerate(row):
+                results[index] = (*own, slot)
+
+    with jax.set_mesh(mesh):
+        for start in range(0, len(rows), size):
+            chosen = rows[start : start + size]
+            filled = [[examples[index] for index in row] for row in chosen]
+            batch = pack(filled + [[]] * (size - len(chosen)), lengths)
+            running.append((chosen, batch, function(jax.device_put(batch, batch_sharding(mesh)))))
+            if len(running) > 2:  # The host stays this far ahead of the devices.
+                collect()
+        while running:
+            collect()
+    return results

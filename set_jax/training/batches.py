@@ -1,0 +1,71 @@
+"""The order of training examples: a pure function of the seed and the step, in one shape."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from set_jax.packing import SOURCE, Batch, Example, pack
+
+# The row length at which attention costs about as much as the rest of the network.
+_ATTENTION_PARITY = 1024
+
+
+class Batches:
+    """Packed batches that go through every example exactly once an epoch.
+
+    The examples are sorted by length and cut into `batch_size` strata, and a batch draws one at
+    random from each. So all batches have nearly the same length, and with each stratum given a
+    fixed row, all fit one compiled shape with little padding.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], batch_size: int, seed: int, row_multiple: int
+    ) -> None:
+        self._seed = seed
+        by_length = sorted(examples, key=Example.length)
+        cuts = np.array_split(np.arange(len(examples)), min(batch_size, len(examples)))
+        self._strata = [[by_length[index] for index in cut] for cut in cuts]
+        self.steps_per_epoch = len(self._strata[0])
+        longest = {
+            axis: np.array([max(e.length(axis) for e in stratum) for stratum in self._strata])
+            for axis in examples[0].features
+        }
+
+        def length(rows: list[list[int]], axis: str) -> int:
+            return -(-max(int(longest[axis][row].sum()) for row in rows) // 8) * 8
+
+        def cost(rows: list[list[int]]) -> int:
+            return len(rows) * length(rows, SOURCE) * (length(rows, SOURCE) + _ATTENTION_PARITY)
+
+        counts = range(row_multiple, len(cuts) + row_multiple, row_multiple)
+        self._rows = min((_balance(longest[SOURCE], count) for count in counts), key=cost)
+        self._lengths = {axis: length(self._rows, axis) for axis in longest}
+        self._orders = lru_cache(1)(self._shuffle)
+
+    def rows(self, step: int) -> list[list[Example]]:
+        """The examples of an update, by row. Steps count from 0."""
+        epoch, turn = divmod(step, self.steps_per_epoch)
+        drawn = [
+            [stratum[index] for index in order[turn : turn + 1]]
+            for stratum, order in zip(self._strata, self._orders(epoch), strict=True)
+        ]
+        return [[example for stratum in row for example in drawn[stratum]] for row in self._rows]
+
+    def __getitem__(self, step: int) -> Batch:
+        return pack(self.rows(step), self._lengths)
+
+    def _shuffle(self, epoch: int) -> list[np.ndarray]:
+        random = np.random.default_rng([self._seed, epoch])
+        return [random.permutation(len(stratum)) for stratum in self._strata]
+
+
+def _balance(lengths: np.ndarray, count: int) -> list[list[int]]:
+    """Gives each item, longest first, to the row that is shortest so far."""
+    rows: list[list[int]] = [[] for _ in range(count)]
+    totals = np.zeros(count, int)
+    for index in np.argsort(-lengths, kind="stable"):
+        row = totals.argmin()
+        rows[row].append(int(index))
+        totals[row] += lengths[index]
+    return rows
