@@ -1,12 +1,13 @@
 """SET's questions about one procedure, as tokens."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from set_jax.experiment import Experiment
 from set_jax.methods.set.choices import Choices
 from set_jax.methods.set.prompts import Prompts
+from set_jax.methods.words import as_written
 from set_jax.packing import SOURCE, Example
 from set_jax.procedure import Procedure
 from set_jax.t5.vocabulary import END, Vocabulary
@@ -20,6 +21,7 @@ class Questions:
     ) -> None:
         self.procedure, self._vocabulary, self._experiment = procedure, vocabulary, experiment
         self._prompts = prompts = Prompts(experiment.prompts, experiment.num_states)
+        self._as_written = cache(partial(as_written, procedure))
         self._state_context = vocabulary.encode(prompts.state_context(procedure))
         self._location_context = vocabulary.encode(prompts.location_context(procedure))
 
@@ -31,7 +33,7 @@ class Questions:
     def location(self, entity: str, step: int, gold: str | None = None) -> Example:
         """With a gold answer, an example to train on; without, one that carries its choices."""
         question = self._prompts.location_question(entity, step, len(self.procedure.steps))
-        answer = gold and self._prompts.location_target(gold)
+        answer = gold and self._prompts.location_target(self._as_written(gold))
         example = self._example(entity, step, question, self._location_context, answer)
         if gold:
             return example
