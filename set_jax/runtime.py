@@ -6,7 +6,13 @@ import platform
 import jax
 import platformdirs
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+# Options of glibc's mallopt, by number, with the values that we give them.
+_MALLOC_OPTIONS = {
+    -8: 1,  # M_ARENA_MAX: only the first arena can hold large blocks.
+    -4: 0,  # M_MMAP_MAX: no block gets a mapping of its own.
+    -1: -1,  # M_TRIM_THRESHOLD: the heap never shrinks.
+    1: 0,  # M_MXFAST: small free blocks merge at once, and so do not fragment it.
+}
 
 
 def cache_compilations() -> None:
@@ -20,8 +26,8 @@ def cache_compilations() -> None:
 def keep_freed_memory() -> None:
     """Stops glibc from unmapping XLA's CPU scratch space after each step.
 
-    Faulting it in again takes a third of a training step. Call this before JAX starts its threads.
+    Faulting it in again can double the time of a step. Call this before JAX starts its threads.
     """
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+        for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
