@@ -64,8 +64,9 @@ def _run_steps(
             with jax.set_mesh(mesh):
                 batch = jax.device_put(batches[step], batch_sharding(mesh))
                 state, metrics = update(state, batch, step, rate)
-            # The host waits only for the update before, so it packs while the devices work.
-            jax.block_until_ready(unlogged[-1:])
+            # The host packs the next batch while an accelerator works. On a CPU, an update that is
+            # queued gains nothing and holds a second scratch space.
+            jax.block_until_ready(metrics if jax.default_backend() == "cpu" else unlogged[-1:])
             unlogged.append(metrics)
             scores = (
                 done == steps.stop
