@@ -5,12 +5,18 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import orbax.checkpoint as ocp
 from jaxtyping import Array, PyTree
 
 from set_jax.errors import InputError
 from set_jax.t5.network import Params
 from set_jax.training.step import TrainState
+
+
+class _Notes(msgspec.Struct, forbid_unknown_fields=True):
+    checksum: int
+    score: float | None = None  # On dev.
 
 
 class Checkpoints:
@@ -39,51 +45,70 @@ class Checkpoints:
         """The step and the dev score of the best weights so far."""
         if (step := self._best.latest_step()) is None:
             return None
-        return step, self._restore(self._best, step, notes=ocp.args.JsonRestore())["notes"]["score"]
+        if (score := _notes(self._best).score) is None:
+            raise _damaged(self._best)
+        return step, score
+
+    def latest_is_scored(self) -> bool:
+        return _notes(self._latest).score is not None
 
     def save(self, step: int, state: TrainState, score: float | None) -> None:
-        """Of equal scores, the earliest stays the best."""
-        self._best.wait_until_finished()
+        """Of equal scores, the earliest stays the best. A saved step may be given a score later."""
         best = self.best()
         if score is not None and (best is None or (score > best[1] and step > best[0])):
-            _save(self._best, step, state.params, score=score)
+            _save(self._best, step, state.params, score)
             # A run that resumes after this step must find it.
             self._best.wait_until_finished()
-        _save(self._latest, step, state._asdict())
+        if step > self.step:
+            _save(self._latest, step, state._asdict(), score)
+
+    def verify(self, like: TrainState) -> None:
+        """Reads all that is saved, so that damage shows before training and not after it."""
+        if self.best() or (self.step and self.latest_is_scored()):
+            self.best_params(like.params)
+        if self.step:
+            self.latest_state(like)
 
     def latest_state(self, like: TrainState) -> TrainState:
-        return TrainState(**self._arrays(self._latest, like._asdict()))
+        return TrainState(**_arrays(self._latest, like._asdict()))
 
     def best_params(self, like: Params) -> Params:
-        return self._arrays(self._best, like)
-
-    def _arrays(self, manager: ocp.CheckpointManager, like: PyTree) -> PyTree:
-        step = manager.latest_step()
-        items = self._restore(
-            manager, step, arrays=ocp.args.StandardRestore(like), notes=ocp.args.JsonRestore()
-        )
-        if int(_checksum(items["arrays"])) != items["notes"]["checksum"]:
-            raise _damaged(manager, step)
-        return items["arrays"]
-
-    def _restore(self, manager: ocp.CheckpointManager, step: int | None, **items: Any) -> Any:
-        try:
-            return manager.restore(step, args=ocp.args.Composite(**items))
-        except jax.errors.JaxRuntimeError:
-            raise
-        except Exception as error:  # Orbax and TensorStore raise many kinds, plain ones too.
-            raise _damaged(manager, step) from error
+        return _arrays(self._best, like)
 
 
-def _save(manager: ocp.CheckpointManager, step: int, arrays: PyTree, **notes: float) -> None:
-    notes["checksum"] = int(_checksum(arrays))
+def _save(manager: ocp.CheckpointManager, step: int, arrays: PyTree, score: float | None) -> None:
+    notes = msgspec.to_builtins(_Notes(int(_checksum(arrays)), score), enc_hook=float)
     items = ocp.args.Composite(arrays=ocp.args.StandardSave(arrays), notes=ocp.args.JsonSave(notes))
     manager.save(step, args=items, force=True)
 
 
-def _damaged(manager: ocp.CheckpointManager, step: int | None) -> InputError:
+def _arrays(manager: ocp.CheckpointManager, like: PyTree) -> PyTree:
+    arrays = _restore(manager, "arrays", ocp.args.StandardRestore(like))
+    if int(_checksum(arrays)) != _notes(manager).checksum:
+        raise _damaged(manager)
+    return arrays
+
+
+def _notes(manager: ocp.CheckpointManager) -> _Notes:
+    try:
+        return msgspec.convert(_restore(manager, "notes", ocp.args.JsonRestore()), _Notes)
+    except msgspec.ValidationError as error:
+        raise _damaged(manager) from error
+
+
+def _restore(manager: ocp.CheckpointManager, item: str, how: ocp.args.CheckpointArgs) -> Any:
+    manager.wait_until_finished()  # A failure to save is not damage.
+    try:
+        return manager.restore(manager.latest_step(), args=ocp.args.Composite(**{item: how}))[item]
+    except jax.errors.JaxRuntimeError:
+        raise
+    except Exception as error:  # Orbax and TensorStore raise many kinds, plain ones too.
+        raise _damaged(manager) from error
+
+
+def _damaged(manager: ocp.CheckpointManager) -> InputError:
     cause = "the checkpoint is damaged; restore it from a copy, or train in a new folder"
-    return InputError(cause, f"{manager.directory}/{step or ''}")
+    return InputError(cause, f"{manager.directory}/{manager.latest_step() or ''}")
 
 
 @jax.jit
