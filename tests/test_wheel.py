@@ -1,0 +1,74 @@
+"""The package as users get it: built, installed elsewhere, and run away from the checkout."""
+
+import shutil
+import subprocess
+import sys
+from importlib.metadata import Distribution
+
+import pytest
+from tiny_runs import EXAMPLES, PARTS, ROOT, logged_steps, run_python, train_arguments
+
+# Runs the installed entry point, then lists the files that it came from.
+INSTALLED_COMMAND = """
+from importlib.metadata import distribution
+try:
+    distribution("set-jax").entry_points["set-jax"].load()()
+finally:
+    print(sys.modules["set_jax.experiment"].SHIPPED)
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "set_jax":
+            print(module.__file__)
+"""
+
+
+def output_of(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    if not (shutil.which("uv") and shutil.which("git") and (ROOT / ".git").exists()):
+        pytest.skip("needs uv and a git checkout")
+    source, target = (tmp_path_factory.mktemp(name) for name in ("source", "installed"))
+    for name in output_of("git", "ls-files", "-z", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    python = f"--python={sys.executable}"
+    output_of("uv", "build", "--wheel", python, cwd=source)
+    (wheel,) = (source / "dist").glob("*.whl")
+    output_of("uv", "pip", "install", "--no-deps", python, f"--target={target}", wheel, cwd=target)
+    return target
+
+
+def test_the_wheel_holds_one_package_with_every_gin_file(installed):
+    assert [path.parent.name for path in installed.glob("*/__init__.py")] == ["set_jax"]
+    assert (installed / "set_jax/py.typed").exists()
+    packaged, ours = (
+        {path.relative_to(folder) for path in folder.glob("gin/**/*.gin")}
+        for folder in (installed / "set_jax", ROOT)
+    )
+    assert packaged == ours
+
+
+def test_every_requirement_comes_from_an_index(installed):
+    (metadata,) = installed.glob("*.dist-info")
+    requirements = Distribution.at(metadata).requires
+    assert any(requirement.startswith("jax") for requirement in requirements)
+    assert [r for r in requirements if "@" in r or "://" in r] == []
+    assert "git+" not in (metadata / "METADATA").read_text("utf-8")
+
+
+def test_the_installed_command_trains_from_any_folder(installed, tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path / "data")
+    arguments = train_arguments("run", DATASET="data", TRAIN_STEPS=2)
+    code, out, err = run_python(
+        INSTALLED_COMMAND, *arguments, cwd=tmp_path, PYTHONPATH=str(installed)
+    )
+    assert code == 0, err
+    assert out.splitlines()[0] == str(installed / "set_jax/gin")
+    assert all(path.startswith(str(installed)) for path in out.splitlines())
+    assert [logged_steps(tmp_path / "run", part) for part in PARTS] == [[2], [2]]
+    assert (tmp_path / "run/model/model.json").is_file()
