@@ -114,4 +114,4 @@ def _damaged(manager: ocp.CheckpointManager) -> InputError:
 @jax.jit
 def _checksum(arrays: PyTree) -> Array:
     """A wrapping sum of the bits, which is the same on any mesh."""
-    return sum(leaf.view(jnp.uint32).sum() for leaf in jax.tree.leaves(arrays))
+    return jnp.stack([leaf.view(jnp.uint32).sum() for leaf in jax.tree.leaves(arrays)]).sum()
