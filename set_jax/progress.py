@@ -17,7 +17,6 @@ class ProgressBar:
     """A bar with the time left; where there is no terminal, a line every half minute."""
 
     def __init__(self, name: str, total: int, done: int = 0) -> None:
-
         self._bar = Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),
