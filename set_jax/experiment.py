@@ -17,7 +17,7 @@ from set_jax.errors import InputError
 from set_jax.t5.config import Architecture, Precision
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
-Amount = Annotated[float, msgspec.Meta(ge=0)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]  # Gin cannot write infinity.
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 _PACKAGE = Path(__file__).parent
@@ -48,7 +48,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     adam_b2: Fraction
     adam_epsilon: Amount
     weight_decay: Amount
-    clip_norm: Annotated[float, msgspec.Meta(gt=0)]
+    clip_norm: Annotated[float, msgspec.Meta(gt=0, le=1e30)]
     dropout_rate: Fraction
     random_seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -79,8 +79,8 @@ class _Reference(NamedTuple):
 
 
 class _MacrosOnly(config_parser.ParserDelegate):
-    def configurable_reference(self, scoped_configurable_name: str, evaluate: bool) -> None:
-        raise SyntaxError(f"@{scoped_configurable_name} is not a plain value")
+    def configurable_reference(self, scoped_configurable_name: str, evaluate: bool) -> _Reference:
+        return _Reference(f"@{scoped_configurable_name}")
 
     def macro(self, macro_name: str) -> _Reference:
         return _Reference(macro_name)
@@ -109,7 +109,7 @@ def parse_value(text: str) -> Any:
     """The value of `--gin.NAME=text`. Quotes around a string are optional."""
     try:
         (statement,) = config_parser.ConfigParser(f"NAME = {text}", _MacrosOnly())
-    except (SyntaxError, TokenError, ValueError):
+    except (SyntaxError, TokenError, TypeError, ValueError):
         return text
     return statement.value
 
@@ -118,24 +118,32 @@ def _checked(name: str, kind: Any, bindings: Mapping[str, Binding]) -> Any:
     value, source, line = bindings[name]
     followed = {name}
     while isinstance(value, _Reference):
+        if value.name.startswith("@"):
+            raise InputError(f"{value.name} is not a plain value", source, line)
         if value.name not in bindings or value.name in followed:
             raise InputError(f"%{value.name} has no value", source, line)
         followed.add(value.name)
         value = bindings[value.name].value
     try:
-        return msgspec.convert(value, kind)
+        checked = msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         options = getattr(kind, "__args__", ()) if "Literal" in str(kind) else ()
         need = f"use one of {', '.join(map(repr, options))}" if options else error
         raise InputError(f"{name} cannot be {value!r}: {need}", source, line) from error
+    for key in value if isinstance(value, dict) else ():
+        if not hasattr(checked, key):
+            raise InputError(f"{name} has no entry {key!r}", source, line)
+    return checked
 
 
-def _find(file: str | Path, folders: Sequence[Path]) -> Path:
+def _find(file: str | Path, folders: Sequence[Path], *included_at: Any) -> Path:
     for folder in (*folders, SHIPPED):
         if (folder / file).is_file():
             return folder / file
     shipped = [path.name for path in SHIPPED.glob("*.gin")]
-    raise InputError(f"no such gin file{_suggestion(Path(file).name, shipped)}", file)
+    raise InputError(
+        f"{file}: no such gin file{_suggestion(Path(file).name, shipped)}", *included_at
+    )
 
 
 def _read(
@@ -148,15 +156,17 @@ def _read(
     except SyntaxError as error:
         cause = re.sub(r"\s+", " ", error.msg)
         raise InputError(f"not valid gin: {cause}", path, error.lineno) from error
-    except (OSError, UnicodeError, TokenError) as error:
+    except (OSError, UnicodeError, TokenError, TypeError) as error:
         raise InputError(f"cannot be read as gin: {error}", path) from error
     for statement in statements:
         line = statement.location.line_num
         if isinstance(statement, config_parser.IncludeStatement):
             if not statement.filename.startswith("t5x/"):  # Wiring that only T5X reads.
-                included = _find(statement.filename, [path.parent, *search_paths])
+                included = _find(statement.filename, [path.parent, *search_paths], path, line)
                 _read(included, search_paths, bindings, (*within, path.resolve()))
-        elif isinstance(statement, config_parser.BindingStatement) and not statement.arg_name:
+        elif isinstance(statement, config_parser.BindingStatement) and not (
+            statement.arg_name or statement.scope
+        ):
             bindings[statement.selector] = Binding(statement.value, path, line)
         else:
             raise InputError("only macros (NAME = value) and includes are read", path, line)

@@ -1,5 +1,6 @@
 """A trained model on disk: self-describing, with no pickle and no absolute path."""
 
+import hashlib
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,7 +22,7 @@ from set_jax.t5.config import Architecture
 
 FORMAT_VERSION = 1
 IN_RUN = "model"  # Its name within a training run's folder.
-MANIFEST, GIN = "model.json", "config.gin"
+MANIFEST, GIN, DIGESTS = "model.json", "config.gin", "sha256.json"
 # The settings that may differ from training. The mesh never carries over.
 PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
 
@@ -70,6 +71,8 @@ def save(model: Model, folder: Path) -> None:
         model.calibration,
     )
     (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    digests = {path.name: _digest(path) for path in sorted(draft.iterdir())}
+    (draft / DIGESTS).write_bytes(msgspec.json.format(msgspec.json.encode(digests)))
     if folder.exists():
         shutil.rmtree(replaced, ignore_errors=True)
         folder.rename(replaced)
@@ -85,6 +88,7 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Model:
         cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
         raise InputError(cause, f"--gin.{name}")
     manifest = _read_manifest(folder)
+    _verify(folder)
     experiment = experiments.load(
         [folder / GIN], {"FSDP_SHARDS": 1, "TENSOR_SHARDS": 1, **overrides}
     )
@@ -106,6 +110,21 @@ def _read_manifest(folder: Path) -> _Manifest:
         return msgspec.json.decode(text, type=_Manifest)
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"the model is damaged ({error})", path) from error
+
+
+def _verify(folder: Path) -> None:
+    path = folder / DIGESTS
+    try:
+        for name, digest in msgspec.json.decode(path.read_bytes(), type=dict[str, str]).items():
+            if _digest(path := folder / name) != digest:
+                raise InputError("the model is damaged: this file is not as it was saved", path)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"the model is damaged ({error})", path) from error
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_params(path: Path) -> Any:

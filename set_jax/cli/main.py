@@ -73,6 +73,8 @@ def evaluate(
         writers.format_of(output)
         writers.check_writable(output)
     procedures = [grid.procedure for grid in datasets.load(dataset, split)]
+    if output and datasets.holds(dataset, output):
+        raise InputError("is also an input; write to another file", output)
     predictions = _tracker(context, model).track_all(procedures)
     grids = list(with_progress(predictions, "predicting", len(procedures)))
     if output:

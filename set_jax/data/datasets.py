@@ -47,6 +47,12 @@ def has_sentence_level(dataset: str, split: str) -> bool:
     return (dataset, canonical_split(split)) == ("propara", "test")
 
 
+def holds(dataset: str, path: Path) -> bool:
+    """Whether the path is one of a folder's labelled files."""
+    files = (Path(dataset, f"{name}.jsonl") for names in _SPLIT_NAMES.values() for name in names)
+    return path.exists() and any(file.exists() and file.samefile(path) for file in files)
+
+
 def _split_file(folder: Path, split: str) -> Path:
     if not folder.is_dir():
         raise InputError("is not a data set; give `propara` or a folder of JSON Lines", folder)

@@ -1,5 +1,6 @@
 """Every method, by the name that `METHOD` gives it."""
 
+from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.mesh import make_mesh
 from set_jax.methods.base import Method
@@ -13,5 +14,10 @@ METHODS: dict[str, type[Method]] = {"set": Set}
 def build_method(
     experiment: Experiment, architecture: Architecture, vocabulary: Vocabulary
 ) -> Method:
+    if architecture.vocabulary_size < vocabulary.size:
+        raise InputError(
+            f"the vocabulary has {vocabulary.size:,} tokens, but the network has embeddings for "
+            f"only {architecture.vocabulary_size:,}"
+        )
     mesh = make_mesh(experiment.fsdp_shards, experiment.tensor_shards)
     return METHODS[experiment.method](experiment, architecture, vocabulary, mesh)

@@ -1,8 +1,11 @@
 """The shape of a T5 network, and how it computes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
+
+Size = Annotated[int, msgspec.Meta(ge=1)]
 Precision = Literal["bfloat16", "float32"]
 
 
@@ -10,18 +13,18 @@ Precision = Literal["bfloat16", "float32"]
 class Architecture:
     """The defaults are those of the original T5; v1.1 and Flan reverse all three flags."""
 
-    width: int
-    heads: int
-    head_size: int
-    mlp_size: int
-    encoder_layers: int
-    decoder_layers: int
-    vocabulary_size: int = 32128
+    width: Size
+    heads: Size
+    head_size: Size
+    mlp_size: Size
+    encoder_layers: Size
+    decoder_layers: Size
+    vocabulary_size: Size = 32128
     gated_gelu: bool = False
     tied_head: bool = True
     scaled_output: bool = True
-    position_buckets: int = 32
-    max_distance: int = 128
+    position_buckets: Size = 32
+    max_distance: Size = 128
     norm_epsilon: float = 1e-6
 
 

@@ -20,18 +20,22 @@ from set_jax.training.logs import Logs
 from set_jax.training.step import TrainState, initial_state, learning_rate, make_update
 
 
+def check_part(experiment: Experiment, mesh: Mesh, part: Part, initial: Params, run: Path) -> None:
+    """Refuses checkpoints that training could not go on from."""
+    _, total, like = _plan(experiment, mesh, part, initial)
+    with Checkpoints(run / "checkpoints" / part.name) as checkpoints:
+        if (first := checkpoints.step) > total:
+            raise InputError(f"{part.name} has already had {first} steps, more than {total}", run)
+        checkpoints.verify(like)
+
+
 def train_part(
     experiment: Experiment, mesh: Mesh, part: Part, initial: Params, run: Path
 ) -> Params:
     """Returns the weights that were best on dev."""
-    row_multiple = shards(mesh, "batch") * experiment.microbatches
-    batches = Batches(part.examples, experiment.batch_size, experiment.random_seed, row_multiple)
-    total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
-    like = _placed_like(mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), initial))
+    batches, total, like = _plan(experiment, mesh, part, initial)
     with Checkpoints(run / "checkpoints" / part.name) as checkpoints:
         first = checkpoints.step
-        if first > total:
-            raise InputError(f"{part.name} has already had {first} steps, more than {total}", run)
         if first < total:
             if first:
                 console.print(f"{part.name}: resuming after step {first}")
@@ -42,7 +46,21 @@ def train_part(
                 _run_steps(
                     experiment, mesh, part, batches, state, range(first, total), checkpoints, logs
                 )
+        elif not checkpoints.latest_is_scored():  # The run was cut short to end here.
+            state = checkpoints.latest_state(like)
+            checkpoints.save(first, state, part.dev_score(state.params))
         return checkpoints.best_params(like.params)
+
+
+def _plan(
+    experiment: Experiment, mesh: Mesh, part: Part, initial: Params
+) -> tuple[Batches, int, TrainState]:
+    """The batches, the number of steps, and the shapes and shardings of the state."""
+    row_multiple = shards(mesh, "batch") * experiment.microbatches
+    batches = Batches(part.examples, experiment.batch_size, experiment.random_seed, row_multiple)
+    total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
+    like = _placed_like(mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), initial))
+    return batches, total, like
 
 
 def _run_steps(

@@ -19,7 +19,7 @@ from set_jax.output.atomic import open_atomically
 from set_jax.procedure import Grid
 from set_jax.progress import console
 from set_jax.t5.pretrained import Pretrained
-from set_jax.training.loop import train_part
+from set_jax.training.loop import check_part, train_part
 
 FORMAT_VERSION = 1
 IDENTITY = "run.json"
@@ -51,6 +51,8 @@ def train(experiment: Experiment, run: Path) -> Path:
             )
     initial = jax.device_get(method.initial_params())
     with _claim(run, identity):
+        for part in parts:
+            check_part(experiment, method.mesh, part, initial, run)
         with open_atomically(run / model_folder.GIN) as file:
             file.write(experiment.gin())
         weights = {p.name: train_part(experiment, method.mesh, p, initial, run) for p in parts}
@@ -89,6 +91,7 @@ def _check_folder(run: Path, identity: dict[str, Any]) -> None:
     try:
         stored = json.loads(path.read_bytes())
         version, data, settings = (stored[key] for key in identity)
+        version, settings = int(version), dict(settings)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"the run is damaged ({error!r})", path) from error
     if version > FORMAT_VERSION:
