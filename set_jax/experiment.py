@@ -26,7 +26,7 @@ SHIPPED = _PACKAGE / "gin" if (_PACKAGE / "gin").is_dir() else _PACKAGE.parent /
 
 
 class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
-    method: Literal["set"]
+    method: Literal["set", "grid"]
     dataset: str
     pretrained: str
     random_architecture: Architecture | None
@@ -36,7 +36,13 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     prompts: Literal["paper", "code"]
     num_states: Literal[5, 6]
     location_examples: Literal["all", "asked"]
-    decoding: Literal["best", "rules", "crf", "mention"]
+    decoding: Literal["best", "rules", "crf", "mention", "likeliest", "risk"]
+
+    entities_per_pass: Count | None
+    adapter_rank: Count | None
+    chain_loss: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    augment: bool
+    members: Count
 
     epochs: Count
     train_steps: Count | None

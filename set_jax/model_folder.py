@@ -13,14 +13,18 @@ from safetensors.numpy import load_file, save_file
 
 from set_jax import experiment as experiments
 from set_jax.errors import InputError
+from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Weights
 from set_jax.methods.registry import build_method
 from set_jax.procedure import PROPARA
 from set_jax.t5 import vocabulary
 from set_jax.t5.config import Architecture
+from set_jax.t5.network import Params
+from set_jax.t5.pretrained import Pretrained
 
 FORMAT_VERSION = 1
 IN_RUN = "model"  # Its name within a training run's folder.
+IN_BASE = ("embedding", "encoder")
 MANIFEST, GIN = "model.json", "config.gin"
 # The settings that may differ from training. The mesh never carries over.
 PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
@@ -43,6 +47,7 @@ class _Manifest(_Version):
     architecture: Architecture
     parts: list[str]
     calibration: Calibration
+    base: str | None = None  # The hub model that the stored weights adapt, if they are not whole.
 
 
 def save(model: Model, folder: Path) -> None:
@@ -51,13 +56,19 @@ def save(model: Model, folder: Path) -> None:
     draft, replaced = (folder.with_name(f".{folder.name}.{end}") for end in ("draft", "replaced"))
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
+    adapts = experiment.adapter_rank and not experiment.random_architecture
+    base = Pretrained(experiment.pretrained).pinned_name() if adapts else None
     for part, params in model.weights.items():
-        save_file(flatten_dict(jax.device_get(params), sep="/"), draft / f"{part}.safetensors")
+        own = {name: value for name, value in params.items() if not (base and name in IN_BASE)}
+        arrays = flatten_dict(jax.device_get(own), sep="/")
+        if base:  # Nearly all of these only ever enter a product, which rounds them like this.
+            arrays = {n: a.astype(experiment.dtype) if a.ndim > 1 else a for n, a in arrays.items()}
+        save_file(arrays, draft / f"{part}.safetensors")
     method.vocabulary.save(draft)
     portable = msgspec.structs.replace(
         experiment,
         dataset=_portable(experiment.dataset),
-        pretrained=_portable(experiment.pretrained),
+        pretrained=base or _portable(experiment.pretrained),
     )
     (draft / GIN).write_text(portable.gin(), "utf-8")
     manifest = _Manifest(
@@ -68,6 +79,7 @@ def save(model: Model, folder: Path) -> None:
         method.t5.architecture,
         list(model.weights),
         model.calibration,
+        base,
     )
     (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     if folder.exists():
@@ -78,7 +90,7 @@ def save(model: Model, folder: Path) -> None:
 
 
 def load(folder: Path, overrides: Mapping[str, Any]) -> Model:
-    """Opens a model folder, or the run that holds one. The weights stay on the host."""
+    """Opens a model folder, or the run that holds one."""
     if (folder / IN_RUN / MANIFEST).is_file():
         folder /= IN_RUN
     for name in overrides.keys() - PREDICTION_SETTINGS:
@@ -90,7 +102,13 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     )
     words = vocabulary.Vocabulary(folder / vocabulary.FILE_NAME)
     method = build_method(experiment, manifest.architecture, words)
-    weights = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
+    stored = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
+
+    def place(params: Params) -> Params:
+        return place_parameters(method.mesh, method.rounded(params))
+
+    base = place(method.initial_params(IN_BASE, experiment.dtype)) if manifest.base else {}
+    weights = {part: place(params) | base for part, params in stored.items()}
     return Model(method, weights, manifest.calibration)
 
 
@@ -108,7 +126,7 @@ def _read_manifest(folder: Path) -> _Manifest:
         raise InputError(f"the model is damaged ({error})", path) from error
 
 
-def _read_params(path: Path) -> Any:
+def _read_params(path: Path) -> Params:
     try:
         return unflatten_dict(load_file(path), sep="/")
     except (OSError, SafetensorError) as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from set_jax.errors import InputError
 
@@ -95,6 +95,11 @@ class ProParaScheme:
 
     name = "propara"
     states = ("prior", "post", "exist", "move", "create", "destroy")
+    successors: ClassVar = {
+        "prior": ("prior", "create"),
+        **dict.fromkeys(("create", "exist", "move"), ("exist", "move", "destroy")),
+        **dict.fromkeys(("destroy", "post"), ("post", "create")),
+    }
 
     def states_of(self, locations: Sequence[str]) -> tuple[str, ...]:
         states = []

@@ -7,7 +7,6 @@ from typing import Any
 
 from set_jax import model_folder, runtime
 from set_jax.errors import InputError
-from set_jax.mesh import place_parameters
 from set_jax.procedure import Grid, Procedure
 
 CHUNK = 64  # Procedures that are packed together.
@@ -15,10 +14,7 @@ CHUNK = 64  # Procedures that are packed together.
 
 class Tracker:
     def __init__(self, model: model_folder.Model) -> None:
-        self._method, self._calibration = model.method, model.calibration
-        self._weights = place_parameters(
-            model.method.mesh, model.method.for_prediction(model.weights)
-        )
+        self._method, self._weights, self._calibration = model
 
     @classmethod
     def load(cls, model: str | Path, **settings: Any) -> "Tracker":

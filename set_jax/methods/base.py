@@ -28,9 +28,12 @@ class Part:
     """One network to train."""
 
     name: str
-    examples: Sequence[Example]
-    loss: Loss
-    dev_score: Callable[[Params], float]  # Higher is better.
+    versions: Sequence[Sequence[Example]]  # Of the training set, all one size; an epoch takes one.
+    initial: Params  # On the host.
+    loss: Loss  # Of the trained and the frozen parameters together.
+    dev_score: Callable[[Params], float]  # Of the trained parameters. Higher is better.
+    frozen: Params
+    seed: int
 
 
 class Method(ABC):
@@ -43,15 +46,27 @@ class Method(ABC):
         compute = Compute(experiment.dtype, experiment.dropout_rate, experiment.remat)
         self.t5 = T5(architecture, compute)
 
-    def initial_params(self) -> Params:
+    def initial_params(self, names: Sequence[str] = (), dtype: str = "float32") -> Params:
+        """T5's weights, or those named, on the host, with the layers' kernels in `dtype`."""
+        key = jax.random.key(self.experiment.random_seed)
+        shapes = jax.eval_shape(self.t5.random_params, key)
         if self.experiment.random_architecture:
-            return jax.jit(self.t5.random_params)(jax.random.key(self.experiment.random_seed))
-        return Pretrained(self.experiment.pretrained).params()
+            params = jax.device_get(jax.jit(self.t5.random_params)(key))
+            return {name: params[name] for name in names or shapes}
+        wanted = jax.tree.map(
+            lambda like: like.update(dtype=dtype) if like.ndim == 3 else like,
+            {name: shapes[name] for name in names or shapes},
+        )
+        return Pretrained(self.experiment.pretrained).params(wanted)
 
-    def for_prediction(self, weights: Weights) -> Weights:
+    def rounded(self, params: Params) -> Params:
         """Rounds the layers' kernels once, so that each batch need not."""
-        return jax.tree.map(
-            lambda array: array.astype(self.experiment.dtype) if array.ndim == 3 else array, weights
+        dtype = self.experiment.dtype
+        return jax.tree.map(lambda a: a.astype(dtype, copy=False) if a.ndim == 3 else a, params)
+
+    def decoding(self, calibration: Calibration) -> str:
+        return (
+            calibration["best"] if self.experiment.decoding == "best" else self.experiment.decoding
         )
 
     @abstractmethod

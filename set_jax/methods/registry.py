@@ -3,11 +3,12 @@
 from set_jax.experiment import Experiment
 from set_jax.mesh import make_mesh
 from set_jax.methods.base import Method
+from set_jax.methods.grid.method import GridMethod
 from set_jax.methods.set.method import Set
 from set_jax.t5.config import Architecture
 from set_jax.t5.vocabulary import Vocabulary
 
-METHODS: dict[str, type[Method]] = {"set": Set}
+METHODS: dict[str, type[Method]] = {"set": Set, "grid": GridMethod}
 
 
 def build_method(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from set_jax.procedure import Procedure, Span
 from set_jax.scoring.stemming import stemmed_words
 
+Stems = tuple[str, ...]
+
 _LETTERS = r"[\w\u0300-\u036f]+"  # With combining accents, which `\w` leaves out.
 _WORD = re.compile(rf"({_LETTERS}(?:['\u2019-]{_LETTERS})*)|\S")
 
@@ -28,25 +30,25 @@ def procedure_words(procedure: Procedure) -> list[Word]:
     return [word for n, step in enumerate(procedure.steps, 1) for word in split_words(step, n)]
 
 
-def occurrences(words: Sequence[Word], location: str) -> list[slice]:
-    """The runs of words, each within a step, that are a gold location up to inflection.
+def stems(words: Sequence[Word]) -> Stems:
+    return tuple("".join(stemmed_words(word.text)) for word in words)
 
-    ProPara's labels are lemmas, with possessives split off: `plant 's root` for "plant's roots".
-    """
-    wanted = [stemmed_words(word.text) for word in split_words(location.replace(" 's", "'s"))]
-    stems = [stemmed_words(word.text) for word in words]
-    return [
-        slice(first, first + len(wanted))
-        for first in range(len(words))
-        if stems[first : first + len(wanted)] == wanted
-        and words[first].span.step == words[first + len(wanted) - 1].span.step
-    ]
+
+def location_stems(location: str) -> Stems:
+    """ProPara's labels are lemmas, with possessives split off: `plant 's root`."""
+    return stems(split_words(location.replace(" 's", "'s")))
 
 
 def as_written(procedure: Procedure, location: str) -> str:
     """A gold location in the procedure's own words, which are all that a model may answer."""
-    words = procedure_words(procedure)
-    spellings = [" ".join(word.text for word in words[run]) for run in occurrences(words, location)]
+    wanted, spellings = location_stems(location), []
+    for words in map(split_words, procedure.steps):
+        step_stems = stems(words)
+        spellings += [
+            " ".join(word.text for word in words[first : first + len(wanted)])
+            for first in range(len(words))
+            if step_stems[first : first + len(wanted)] == wanted
+        ]
     return location if location.lower() in spellings or not spellings else spellings[0]
 
 

@@ -28,7 +28,7 @@ def paragraph_values(
         [
             value
             for answers in zip(summarise(gold[key]), summarise(predicted[key]), strict=True)
-            for value in _precision_and_recall(*answers)
+            for value in precision_and_recall(*answers)
         ]
         for key in gold
     ]
@@ -46,7 +46,7 @@ def _with_f1(precision: float, recall: float) -> dict[str, float]:
     return {"precision": precision, "recall": recall, "f1": f1(precision, recall)}
 
 
-def _precision_and_recall(gold: Any, predicted: Any) -> tuple[float, float]:
+def precision_and_recall(gold: Any, predicted: Any) -> tuple[float, float]:
     if not gold or not predicted:
         return float(not predicted), float(not gold)
     precision = _mean_best_similarity(predicted, gold)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from set_jax.mesh import split_by_batch
-from set_jax.t5 import ops
+from set_jax.t5 import adapters, ops
 from set_jax.t5.config import Architecture, Compute
 
 Params = PyTree[Array]
@@ -48,7 +48,18 @@ class Component(nn.Module):
 
     def dense(self, name: str, inputs: Array, size: int, gain: float = 1.0) -> Array:
         kernel = self.kernel(name, size, inputs.shape[-1], gain)
-        return ops.project(inputs, kernel, self.compute.dtype)
+        outputs = ops.project(inputs, kernel, self.compute.dtype)
+        if self.has_variable(adapters.COLLECTION, f"{name}_down"):
+            down, up = (
+                self.get_variable(adapters.COLLECTION, f"{name}_{s}") for s in ("down", "up")
+            )
+            narrow = adapters.SCALE * ops.project(inputs, down, self.compute.dtype)
+            outputs += ops.project(narrow, up, self.compute.dtype)
+        return outputs
+
+    def embedding_table(self) -> Float[Array, "vocabulary width"]:
+        shape = self.architecture.vocabulary_size, self.architecture.width
+        return self.param("embedding", nn.initializers.normal(1.0), shape)
 
     def contract(self, formula: str, left: Array, right: Array) -> Array:
         return ops.contract(formula, left, right, self.compute.dtype)
@@ -169,7 +180,7 @@ class Stack(Component):
     ) -> tuple[Hidden, Cache | None]:
         scanned = nn.scan(
             nn.remat(Layer, prevent_cse=False) if self.compute.remat else Layer,
-            variable_axes={"params": 0},
+            variable_axes={"params": 0, adapters.COLLECTION: 0},
             split_rngs={"params": True, "dropout": True},
             in_axes=(nn.broadcast, 0),
             length=count,
@@ -221,8 +232,8 @@ class Decoder(Stack):
 
 class T5(Component):
     def setup(self) -> None:
-        shape = self.architecture.vocabulary_size, self.architecture.width
-        self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
+        self.embedding = self.embedding_table()
+        shape = self.embedding.shape
         self.head = self.embedding if self.architecture.tied_head else self.kernel("head", *shape)
         self.encoder = Encoder(self.architecture, self.compute)
         self.decoder = Decoder(self.architecture, self.compute)

@@ -32,6 +32,12 @@ class Pretrained:
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def pinned_name(self) -> str | None:
+        """The hub name with the exact revision in use; None for a folder."""
+        if Path(self.name).is_dir():
+            return None
+        return f"{self.name.partition('@')[0]}@{self._file('config.json').parent.name}"
+
     def vocabulary(self) -> vocabulary.Vocabulary:
         return vocabulary.Vocabulary(self._file(vocabulary.FILE_NAME))
 

@@ -20,16 +20,19 @@ class Batches:
     """
 
     def __init__(
-        self, examples: Sequence[Example], batch_size: int, seed: int, row_multiple: int
+        self, versions: Sequence[Sequence[Example]], batch_size: int, seed: int, row_multiple: int
     ) -> None:
         self._seed = seed
-        by_length = sorted(examples, key=Example.length)
-        cuts = np.array_split(np.arange(len(examples)), min(batch_size, len(examples)))
-        self._strata = [[by_length[index] for index in cut] for cut in cuts]
-        self.steps_per_epoch = len(self._strata[0])
+        count = len(versions[0])
+        cuts = np.array_split(np.arange(count), min(batch_size, count))
+        by_length = [sorted(examples, key=Example.length) for examples in versions]
+        self._strata = [[[each[index] for index in cut] for cut in cuts] for each in by_length]
+        self.steps_per_epoch = len(cuts[0])
         longest = {
-            axis: np.array([max(e.length(axis) for e in stratum) for stratum in self._strata])
-            for axis in examples[0].features
+            axis: np.array(
+                [max(each[i].length(axis) for each in by_length for i in cut) for cut in cuts]
+            )
+            for axis in versions[0][0].features
         }
 
         def length(rows: list[list[int]], axis: str) -> int:
@@ -46,9 +49,10 @@ class Batches:
     def rows(self, step: int) -> list[list[Example]]:
         """The examples of an update, by row. Steps count from 0."""
         epoch, turn = divmod(step, self.steps_per_epoch)
+        strata = self._strata[epoch % len(self._strata)]
         drawn = [
             [stratum[index] for index in order[turn : turn + 1]]
-            for stratum, order in zip(self._strata, self._orders(epoch), strict=True)
+            for stratum, order in zip(strata, self._orders(epoch), strict=True)
         ]
         return [[example for stratum in row for example in drawn[stratum]] for row in self._rows]
 
@@ -57,7 +61,7 @@ class Batches:
 
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
-        return [random.permutation(len(stratum)) for stratum in self._strata]
+        return [random.permutation(len(stratum)) for stratum in self._strata[0]]
 
 
 def _balance(lengths: np.ndarray, count: int) -> list[list[int]]:

@@ -20,14 +20,14 @@ from set_jax.training.logs import Logs
 from set_jax.training.step import TrainState, initial_state, learning_rate, make_update
 
 
-def train_part(
-    experiment: Experiment, mesh: Mesh, part: Part, initial: Params, run: Path
-) -> Params:
-    """Returns the weights that were best on dev."""
+def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Params:
+    """Returns the trained parameters that were best on dev."""
     row_multiple = shards(mesh, "batch") * experiment.microbatches
-    batches = Batches(part.examples, experiment.batch_size, experiment.random_seed, row_multiple)
+    batches = Batches(part.versions, experiment.batch_size, part.seed, row_multiple)
     total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
-    like = _placed_like(mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), initial))
+    like = _placed_like(
+        mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), part.initial)
+    )
     with Checkpoints(run / "checkpoints" / part.name) as checkpoints:
         first = checkpoints.step
         if first > total:
@@ -37,7 +37,7 @@ def train_part(
                 console.print(f"{part.name}: resuming after step {first}")
                 state = checkpoints.latest_state(like)
             else:
-                state = initial_state(experiment, mesh, place_parameters(mesh, initial))
+                state = initial_state(experiment, mesh, place_parameters(mesh, part.initial))
             with Logs(run, part.name, first) as logs:
                 _run_steps(
                     experiment, mesh, part, batches, state, range(first, total), checkpoints, logs
@@ -55,7 +55,7 @@ def _run_steps(
     checkpoints: Checkpoints,
     logs: Logs,
 ) -> None:
-    update = make_update(experiment, mesh, part.loss)
+    update, key = make_update(experiment, mesh, part.loss), jax.random.key(part.seed)
     unlogged: list[dict[str, jax.Array]] = []
     note = ""
     with ProgressBar(part.name, steps.stop, steps.start) as bar:
@@ -63,7 +63,7 @@ def _run_steps(
             rate, done = learning_rate(experiment, step, steps.stop), step + 1
             with jax.set_mesh(mesh):
                 batch = jax.device_put(batches[step], batch_sharding(mesh))
-                state, metrics = update(state, batch, step, rate)
+                state, metrics = update(state, part.frozen, batch, key, step, rate)
             # The host packs the next batch while an accelerator works. On a CPU, an update that is
             # queued gains nothing and holds a second scratch space.
             jax.block_until_ready(metrics if jax.default_backend() == "cpu" else unlogged[-1:])

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 
 from set_jax import model_folder
 from set_jax.data import datasets
@@ -45,15 +44,14 @@ def train(experiment: Experiment, run: Path) -> Path:
     method = build_method(experiment, architecture, pretrained.vocabulary())
     parts = method.parts(train_grids, dev_grids)
     for part in parts:
-        if not part.examples:
+        if not part.versions[0]:
             raise InputError(
                 f"there is nothing to train the {part.name} model on", experiment.dataset
             )
-    initial = jax.device_get(method.initial_params())
     with _claim(run, identity):
         with open_atomically(run / model_folder.GIN) as file:
             file.write(experiment.gin())
-        weights = {p.name: train_part(experiment, method.mesh, p, initial, run) for p in parts}
+        weights = {p.name: train_part(experiment, method.mesh, p, run) | p.frozen for p in parts}
         console.print("Choosing the decoding on dev")
         calibration = method.calibrate(weights, train_grids, dev_grids)
         folder = run / model_folder.IN_RUN

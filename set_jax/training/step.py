@@ -1,6 +1,6 @@
 """One optimizer update, compiled for a mesh."""
 
-from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
@@ -71,17 +71,20 @@ def mean_loss_and_gradient(
     return jax.tree.map(lambda summed: summed / jnp.maximum(count, 1), (total, gradient))
 
 
+@lru_cache(1)  # The parts of a model often share a loss, and then one compilation.
 def make_update(
     experiment: Experiment, mesh: Mesh | AbstractMesh, loss: Loss
-) -> Callable[[TrainState, Batch, int, float], tuple[TrainState, dict[str, Array]]]:
-    """The update takes the state, which it consumes, a batch, the step and the learning rate."""
-
+) -> jax.stages.Wrapped:
     def update(
-        state: TrainState, batch: Batch, step: Array, rate: Array
+        state: TrainState, frozen: Params, batch: Batch, key: PRNGKeyArray, step: Array, rate: Array
     ) -> tuple[TrainState, dict[str, Array]]:
-        key = jax.random.fold_in(jax.random.key(experiment.random_seed), step)
+        """Consumes the state."""
         mean, gradient = mean_loss_and_gradient(
-            loss, state.params, batch, key, experiment.microbatches
+            lambda params, *inputs: loss(params | frozen, *inputs),
+            state.params,
+            batch,
+            jax.random.fold_in(key, step),
+            experiment.microbatches,
         )
         changes, optimizer = _optimizer(experiment, rate).update(
             gradient, state.optimizer, state.params

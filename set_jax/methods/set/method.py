@@ -40,9 +40,13 @@ class Set(Method):
         self._examples(dev)  # Refuses one that is too long now, not after an epoch.
         states, locations = self._examples(train)
         loss = partial(answering.loss, self.t5)
+        initial, seed = self.initial_params(), self.experiment.random_seed
         return [
-            Part("state", states, loss, partial(self._event_f1, dev)),
-            Part("location", locations, loss, partial(self._location_accuracy, dev)),
+            Part(name, [examples], initial, loss, partial(score, dev), {}, seed)
+            for name, examples, score in (
+                ("state", states, self._event_f1),
+                ("location", locations, self._location_accuracy),
+            )
         ]
 
     def calibrate(
@@ -73,9 +77,8 @@ class Set(Method):
     def predict(
         self, weights: Weights, calibration: Calibration, procedures: Sequence[Procedure]
     ) -> list[Grid]:
-        kind = self.experiment.decoding
         decoder = decoding.Decoder(
-            calibration["best"] if kind == "best" else kind,
+            self.decoding(calibration),
             Chain(*map(np.array, calibration["chain"])),
             self.prompts.state_targets,
             *calibration["mention_weights"],

@@ -1,0 +1,96 @@
+"""Writes a procedure with a slot for each entity after each step, as the encoder reads it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from set_jax.methods.grid.places import Places
+from set_jax.packing import SOURCE, Example
+from set_jax.procedure import ABSENT, PROPARA, Track, aliases, mentions
+from set_jax.t5.vocabulary import END, Vocabulary
+
+OPENING = "where is each item after each step? at the start:"
+PASS_LENGTH = 512  # What T5 was trained on. Entities are split among passes to stay near it.
+
+
+def cell_states(track: Track) -> list[int]:
+    """A state for each of a track's cells. The one before step 1 is `prior` or `exist`."""
+    start = "prior" if track.locations[0] == ABSENT else "exist"
+    return [PROPARA.states.index(state) for state in (start, *track.states)]
+
+
+class Layout:
+    """An example's `cells` run through the steps of one entity, then of the next."""
+
+    def __init__(self, places: Places, vocabulary: Vocabulary) -> None:
+        self.places, self.procedure, self._vocabulary = places, places.procedure, vocabulary
+        self._slot_end = [*vocabulary.encode("in"), vocabulary.sentinel(0)]
+        steps = range(1, len(self.procedure.steps) + 1)
+        self._texts = [
+            vocabulary.encode(text) for text in (OPENING, *(f"step {n}:" for n in steps))
+        ]
+        bounds = []  # Each word's first and last token, within its step's text.
+        for word in places.words:
+            text = self._texts[word.span.step]
+            before = len(text)
+            text += vocabulary.encode(word.text)
+            bounds.append((min(before, len(text) - 1), len(text) - 1))
+        self._bounds = np.array(bounds, np.int32)
+        self._word_steps = np.array([word.span.step for word in places.words], np.int32)
+
+    def pass_count(self, most_entities: int | None, limit: int) -> int:
+        """The fewest equal passes that fit, whichever entities share one and whatever their names."""
+        text = sum(map(len, self._texts)) + 1
+        costs = sorted(map(self._slot_tokens_at_most, self.procedure.entities), reverse=True)
+        if text + costs[0] > limit:
+            raise self.procedure.error(
+                f"is too long for the model: with one entity it has {text + costs[0]:,} tokens, "
+                f"and INPUT_LENGTH is {limit}"
+            )
+        room = min(max(PASS_LENGTH, 2 * text), limit) - text
+        size = max(int((np.cumsum(costs[:most_entities]) <= room).sum()), 1)
+        return -(-len(costs) // size)
+
+    def example(self, entities: Sequence[str], tracks: Sequence[Track] = ()) -> Example:
+        """One pass. With the entities' gold tracks, it can be trained on."""
+        tokens: list[int] = []
+        text_starts, sentinels = [], np.zeros((len(entities), len(self._texts)), np.int32)
+        for step, text in enumerate(self._texts):
+            text_starts.append(len(tokens))
+            tokens += text
+            for index, entity in enumerate(entities):
+                tokens += self._vocabulary.encode(self._name(entity, step)) + self._slot_end
+                sentinels[index, step] = len(tokens) - 1
+        cells = {
+            # The sentinel, and the last token of the name before it.
+            "positions": sentinels.reshape(-1, 1) - np.array([0, len(self._slot_end)], np.int32),
+            "steps": np.tile(np.arange(len(self._texts), dtype=np.int32), len(entities)),
+        }
+        if tracks:
+            numbers = [self.places.number(place) for track in tracks for place in track.locations]
+            cells["places"] = np.array(numbers, np.int32)
+            cells["states"] = np.array(
+                [s for track in tracks for s in cell_states(track)], np.int32
+            )
+        words = {
+            "positions": self._bounds + np.array(text_starts, np.int32)[self._word_steps, None],
+            "steps": self._word_steps,
+            "places": self.places.run_numbers,
+        }
+        source = {"tokens": np.array([*tokens, END], np.int32)}
+        identity = f"{self.procedure.id}/{','.join(entities)}"
+        return Example(identity, {SOURCE: source, "words": words, "cells": cells})
+
+    def _name(self, entity: str, step: int) -> str:
+        """All of its aliases at the start; then the one that the step uses, or else the first."""
+        names = aliases(entity.lower())
+        if step == 0:
+            return " or ".join(names)
+        used = [name for name in names if mentions(self.procedure.steps[step - 1], name)]
+        return max(used, key=len, default=names[0])
+
+    def _slot_tokens_at_most(self, entity: str) -> int:
+        encode = self._vocabulary.encode
+        longest = max(len(encode(name)) for name in aliases(entity.lower()))
+        names = len(encode(self._name(entity, 0))) + longest * len(self.procedure.steps)
+        return names + len(self._slot_end) * len(self._texts)

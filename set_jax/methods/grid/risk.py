@@ -1,0 +1,65 @@
+"""Minimum-risk decoding: the tracks with the best expected document-level score."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from set_jax.methods.grid.decoding import Lattice
+from set_jax.methods.grid.places import NO_PLACE
+from set_jax.procedure import ABSENT, PROPARA, Row
+from set_jax.scoring.document import precision_and_recall
+from set_jax.scoring.summary import summarise
+
+Path = tuple[int, ...]
+SAMPLES = 64
+ALTERNATIVES = 6  # State sequences that are tried for each entity.
+SWEEPS = 2
+RECALL_WEIGHT = 0.5
+
+
+def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
+    """Samples grids as stand-ins for the gold one, then improves one entity at a time on them."""
+    random = np.random.default_rng(0)
+    samples = [each.chain.sample(each.emissions, SAMPLES, random) for each in lattices]
+
+    @cache
+    def rows(entity: int, path: Path) -> dict[int, Row]:
+        lattice = lattices[entity]
+        places = [ABSENT if p == NO_PLACE else str(p) for p in lattice.places[list(path)]]
+        actions = [PROPARA.action(PROPARA.states[s]) for s in lattice.states[list(path[1:])]]
+        changes = enumerate(zip(actions, pairwise(places), strict=True), 1)
+        return {step: Row("", step, "", action, *move) for step, (action, move) in changes}
+
+    @cache
+    def answers(paths: tuple[Path, ...]) -> list[tuple]:
+        paragraph = {str(entity): rows(entity, path) for entity, path in enumerate(paths)}
+        return [tuple(answer) for answer in summarise(paragraph)]
+
+    grids = zip(*(map(tuple, paths.tolist()) for paths in samples), strict=True)
+    likely = [Counter(question) for question in zip(*map(answers, grids), strict=True)]
+
+    @cache
+    def expected(question: int, answer: tuple) -> float:
+        scores = [precision_and_recall(gold, answer) for gold in likely[question]]
+        return float(
+            np.array([*likely[question].values()]) @ scores @ [1 - RECALL_WEIGHT, RECALL_WEIGHT]
+        )
+
+    def gain(paths: tuple[Path, ...]) -> float:
+        return sum(expected(*each) for each in enumerate(answers(paths)))
+
+    options = [_alternatives(*each) for each in zip(lattices, samples, strict=True)]
+    best = tuple(paths[0] for paths in options)
+    for entity in list(range(len(lattices))) * SWEEPS:
+        best = max(
+            ((*best[:entity], path, *best[entity + 1 :]) for path in options[entity]), key=gain
+        )
+    return list(best)
+
+
+def _alternatives(lattice: Lattice, samples: np.ndarray) -> list[Path]:
+    common = Counter(map(tuple, lattice.states[samples].tolist())).most_common(ALTERNATIVES)
+    return [tuple(lattice.best_path(states)) for states, _ in common]
