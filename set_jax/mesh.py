@@ -72,8 +72,8 @@ def place_parameters(mesh: Mesh, tree: PyTree) -> PyTree[Array]:
     return jax.device_put(tree, parameter_shardings(mesh, tree))
 
 
-def batch_sharding(mesh: Mesh | AbstractMesh) -> NamedSharding:
-    return NamedSharding(mesh, PartitionSpec(AXIS_RULES["batch"]))
+def batch_sharding(mesh: Mesh | AbstractMesh, leading_axes: int = 0) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(*[None] * leading_axes, AXIS_RULES["batch"]))
 
 
 def split_by_batch(activations: Array) -> Array:

@@ -9,8 +9,8 @@ import platformdirs
 # Options of glibc's mallopt, by number, with the values that we give them.
 _MALLOC_OPTIONS = {
     -8: 1,  # M_ARENA_MAX: only the first arena can hold large blocks.
-    -4: 0,  # M_MMAP_MAX: no block gets a mapping of its own.
-    -1: -1,  # M_TRIM_THRESHOLD: the heap never shrinks.
+    -3: 2**27,  # M_MMAP_THRESHOLD: blocks larger than this would fragment the heap.
+    -1: 2**30,  # M_TRIM_THRESHOLD: the heap keeps this much free.
     1: 0,  # M_MXFAST: small free blocks merge at once, and so do not fragment it.
 }
 

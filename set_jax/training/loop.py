@@ -17,7 +17,9 @@ from set_jax.t5.network import Params
 from set_jax.training.batches import Batches
 from set_jax.training.checkpoints import Checkpoints
 from set_jax.training.logs import Logs
-from set_jax.training.step import TrainState, initial_state, learning_rate, make_update
+from set_jax.training.step import Metrics, Stint, TrainState, initial_state, learning_rate, updates
+
+STINT = 10  # The most updates in one program.
 
 
 def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Params:
@@ -55,40 +57,54 @@ def _run_steps(
     checkpoints: Checkpoints,
     logs: Logs,
 ) -> None:
-    update, key = make_update(experiment, mesh, part.loss), jax.random.key(part.seed)
-    unlogged: list[dict[str, jax.Array]] = []
+    eval_period = experiment.eval_period or batches.steps_per_epoch
+    save_periods = eval_period, experiment.checkpoint_period or eval_period, steps.stop
+    key, done, logged = jax.random.key(part.seed), steps.start, steps.start
+    unlogged: list[Metrics] = []
     note = ""
-    with ProgressBar(part.name, steps.stop, steps.start) as bar:
-        for step in steps:
-            rate, done = learning_rate(experiment, step, steps.stop), step + 1
-            with jax.set_mesh(mesh):
-                batch = jax.device_put(batches[step], batch_sharding(mesh))
-                state, metrics = update(state, part.frozen, batch, key, step, rate)
-            # The host packs the next batch while an accelerator works. On a CPU, an update that is
-            # queued gains nothing and holds a second scratch space.
-            jax.block_until_ready(metrics if jax.default_backend() == "cpu" else unlogged[-1:])
-            unlogged.append(metrics)
-            scores = (
-                done == steps.stop
-                or done % (experiment.eval_period or batches.steps_per_epoch) == 0
+    with ProgressBar(part.name, steps.stop, done) as bar:
+        while done < steps.stop:
+            size = min(
+                STINT,
+                *(period - done % period for period in (*save_periods, experiment.log_period)),
             )
-            saves = scores or done % (experiment.checkpoint_period or math.inf) == 0
+            stint = _stint(experiment, mesh, batches, done, size, steps.stop)
+            jax.block_until_ready(unlogged)  # That was packed while the devices worked.
+            bar.update(done, note)
+            with jax.set_mesh(mesh):
+                state, sums = updates(experiment, part.loss, state, part.frozen, key, stint)
+            unlogged.append(sums)
+            done += size
+            saves = any(done % period == 0 for period in save_periods)
             if saves or done % experiment.log_period == 0:
-                means = _finite_means(unlogged, f"{part.name} by step {done}")
-                logs.write(done, means | {"learning_rate": rate})
-                unlogged, note = [], f"loss {means['loss']:.3f}"
-            score = part.dev_score(state.params) if scores else None
-            if score is not None:
+                means = _finite_means(unlogged, done - logged, f"{part.name} by step {done}")
+                logs.write(done, means | {"learning_rate": float(stint.rates[size - 1])})
+                unlogged, logged, note = [], done, f"loss {means['loss']:.3f}"
+            score = None
+            if done % eval_period == 0 or done == steps.stop:
+                score = part.dev_score(state.params)
                 logs.write(done, {"dev_score": score})
                 console.print(f"{part.name}: step {done}, {note}, dev score {score:.3f}")
             if saves:
                 checkpoints.save(done, state, score)
-            bar.update(done, note)
+        bar.update(done, note)
 
 
-def _finite_means(history: list[dict[str, jax.Array]], when: str) -> dict[str, float]:
-    values = jax.device_get(history)
-    means = {name: float(np.mean([each[name] for each in values])) for name in values[0]}
+def _stint(
+    experiment: Experiment, mesh: Mesh, batches: Batches, first: int, size: int, total: int
+) -> Stint:
+    steps = [*range(first, first + size)]
+    packed, rates = (
+        [batches[step] for step in steps],
+        [learning_rate(experiment, step, total) for step in steps],
+    )
+    stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *packed, *packed[:1] * (STINT - size))
+    placed = jax.device_put(stacked, batch_sharding(mesh, leading_axes=1))
+    return Stint(first, size, placed, np.pad(rates, (0, STINT - size)))
+
+
+def _finite_means(sums: list[Metrics], count: int, when: str) -> dict[str, float]:
+    means = jax.tree.map(lambda *values: float(sum(values)) / count, *jax.device_get(sums))
     if not all(map(math.isfinite, means.values())):
         raise InputError(f"training diverged for {when}; check LEARNING_RATE and the weights")
     return means

@@ -1,10 +1,11 @@
-"""One optimizer update, compiled for a mesh."""
+"""Optimizer updates, compiled for a mesh."""
 
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.sharding import AbstractMesh, Mesh
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -15,10 +16,25 @@ from set_jax.methods.base import Loss
 from set_jax.packing import Batch
 from set_jax.t5.network import Params
 
+Metrics = dict[str, Float[Array, ""]]
+
 
 class TrainState(NamedTuple):
     params: Params
     optimizer: optax.OptState
+
+
+class Stint(NamedTuple):
+    """Consecutive updates that run as one program.
+
+    That spares an accelerator the dispatches, and a CPU the mapping of fresh scratch space, which
+    can take as long as an update. Only the first `size` are made, so one program serves any number.
+    """
+
+    first: int
+    size: int
+    batches: Batch  # Stacked.
+    rates: Float[np.ndarray, " update"]
 
 
 def learning_rate(experiment: Experiment, step: int, total_steps: int) -> float:
@@ -71,26 +87,44 @@ def mean_loss_and_gradient(
     return jax.tree.map(lambda summed: summed / jnp.maximum(count, 1), (total, gradient))
 
 
-@lru_cache(1)  # The parts of a model often share a loss, and then one compilation.
-def make_update(
-    experiment: Experiment, mesh: Mesh | AbstractMesh, loss: Loss
-) -> jax.stages.Wrapped:
-    def update(
-        state: TrainState, frozen: Params, batch: Batch, key: PRNGKeyArray, step: Array, rate: Array
-    ) -> tuple[TrainState, dict[str, Array]]:
-        """Consumes the state."""
-        mean, gradient = mean_loss_and_gradient(
-            lambda params, *inputs: loss(params | frozen, *inputs),
-            state.params,
-            batch,
-            jax.random.fold_in(key, step),
-            experiment.microbatches,
-        )
-        changes, optimizer = _optimizer(experiment, rate).update(
-            gradient, state.optimizer, state.params
-        )
-        state = TrainState(optax.apply_updates(state.params, changes), optimizer)
-        state = jax.lax.with_sharding_constraint(state, parameter_shardings(mesh, state))
-        return state, {"loss": mean, "gradient_norm": optax.tree.norm(gradient)}
+def update(
+    experiment: Experiment,
+    loss: Loss,
+    state: TrainState,
+    batch: Batch,
+    key: PRNGKeyArray,
+    rate: Array,
+) -> tuple[TrainState, Metrics]:
+    mean, gradient = mean_loss_and_gradient(loss, state.params, batch, key, experiment.microbatches)
+    changes, optimizer = _optimizer(experiment, rate).update(
+        gradient, state.optimizer, state.params
+    )
+    state = TrainState(optax.apply_updates(state.params, changes), optimizer)
+    state = jax.lax.with_sharding_constraint(
+        state, parameter_shardings(jax.sharding.get_abstract_mesh(), state)
+    )
+    return state, {"loss": mean, "gradient_norm": optax.tree.norm(gradient)}
 
-    return jax.jit(update, donate_argnums=0)
+
+@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+def updates(
+    experiment: Experiment,
+    loss: Loss,
+    state: TrainState,
+    frozen: Params,
+    key: PRNGKeyArray,
+    stint: Stint,
+) -> tuple[TrainState, Metrics]:
+    """Consumes the state, under the current mesh. Returns the sums of the updates' metrics."""
+
+    def whole_loss(params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Array, Array]:
+        return loss(params | frozen, batch, key)
+
+    def advance(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+        batch, rate = jax.tree.map(lambda array: array[index], (stint.batches, stint.rates))
+        step_key = jax.random.fold_in(key, stint.first + index)
+        state, metrics = update(experiment, whole_loss, carry[0], batch, step_key, rate)
+        return state, jax.tree.map(jnp.add, carry[1], metrics)
+
+    zeros = dict.fromkeys(("loss", "gradient_norm"), jnp.zeros(()))
+    return jax.lax.fori_loop(0, stint.size, advance, (state, zeros))

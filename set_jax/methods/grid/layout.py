@@ -39,7 +39,7 @@ class Layout:
         self._word_steps = np.array([word.span.step for word in places.words], np.int32)
 
     def pass_count(self, most_entities: int | None, limit: int) -> int:
-        """The fewest equal passes that fit, whichever entities share one and whatever their names."""
+        """The fewest equal passes that fit, however entities and aliases are shuffled."""
         text = sum(map(len, self._texts)) + 1
         costs = sorted(map(self._slot_tokens_at_most, self.procedure.entities), reverse=True)
         if text + costs[0] > limit:
