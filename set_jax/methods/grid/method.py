@@ -23,6 +23,7 @@ from set_jax.scoring.document import document_f1
 from set_jax.t5 import adapters
 from set_jax.t5.network import Params
 
+BASE = ("embedding", "encoder")
 VERSIONS = 8  # Augmented versions of the training set, which the epochs take in turn.
 SLOTS = 8  # Passes in a packed row.
 OPTIONS = 16  # The likeliest locations of a cell, which are all that leave the device.
@@ -35,7 +36,9 @@ class GridMethod(Method):
         network = self._network(len(labels))
         self._passes(self._layouts([grid.procedure for grid in dev], labels))  # Refuses long ones.
         layouts = self._layouts([grid.procedure for grid in train], labels)
-        base = self._base()
+        base = self.initial_params(
+            BASE, self.experiment.dtype if self.experiment.adapter_rank else "float32"
+        )
         trained = () if self.experiment.adapter_rank else ("encoder",)
         frozen = place_parameters(
             self.mesh, self.rounded({k: v for k, v in base.items() if k not in trained})
@@ -125,14 +128,10 @@ class GridMethod(Method):
                 ]
                 yield layout.example(names, tracks)
 
-    def _base(self, dtype: str = "float32") -> Params:
-        return self.initial_params(("embedding", "encoder"), dtype)
-
     def _new_params(self, network: GridNetwork, base: Params, seed: int) -> Params:
         toy = self._layouts([Procedure("", ("a",), ("a",))], ["?"])[0].example(["a"])
         batch = pack([[toy]], {axis: toy.length(axis) for axis in toy.features})
-        head_key, _adapter_key = jax.random.split(jax.random.key(seed))
-        params = {"heads": _new_heads(network, head_key, batch)}
+        params = {"heads": _new_heads(network, jax.random.key(seed), batch)}
         if rank := self.experiment.adapter_rank:
             params["adapters"] = adapters.new({"encoder": base["encoder"]}, rank, seed)
         return jax.device_get(params)
