@@ -44,6 +44,9 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     augment: bool
     members: Count
 
+    teacher: str | None
+    unlabelled: str | None
+
     epochs: Count
     train_steps: Count | None
     batch_size: Count
@@ -74,6 +77,15 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
         return "".join(f"{name} = {value!r}\n" for name, value in self.macros().items())
 
 
+# The settings and decodings that only one method reads. The other refuses them.
+_OWNERS = {
+    **dict.fromkeys(("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES", "TARGET_LENGTH"), "set"),
+    **dict.fromkeys(("rules", "crf", "mention"), "set"),
+    **dict.fromkeys(("ENTITIES_PER_PASS", "ADAPTER_RANK", "CHAIN_LOSS", "AUGMENT"), "grid"),
+    **dict.fromkeys(("MEMBERS", "likeliest", "risk"), "grid"),
+}
+
+
 class Binding(NamedTuple):
     value: Any
     source: Path | str
@@ -99,7 +111,9 @@ def load(
 ) -> Experiment:
     """Reads the defaults, then each file, then the overrides; the last binding of a name wins."""
     bindings: dict[str, Binding] = {}
-    for file in (SHIPPED / "defaults.gin", *files):
+    _read(SHIPPED / "defaults.gin", (), bindings, ())
+    defaults = dict(bindings)
+    for file in files:
         _read(_find(file, [Path(), *search_paths]), search_paths, bindings, ())
     for name, value in (overrides or {}).items():
         bindings[name] = Binding(value, f"--gin.{name}")
@@ -108,7 +122,16 @@ def load(
         if name not in types:
             cause = f"there is no setting {name}{_suggestion(name.upper(), types)}"
             raise InputError(cause, binding.source, binding.line)
-    return Experiment(*(_checked(name, types[name], bindings) for name in types))
+    values = {name: _checked(name, types[name], bindings) for name in types}
+    method = values["METHOD"]
+    for name, value in values.items():
+        owner = _OWNERS.get(value if name == "DECODING" else name, method)
+        if owner != method and value != defaults[name].value:
+            cause = f"{name} = {value!r} is for METHOD {owner!r}, not {method!r}"
+            raise InputError(cause, *bindings[name][1:])
+    if values["UNLABELLED"] and not values["TEACHER"]:
+        raise InputError("UNLABELLED needs a TEACHER to label it", *bindings["UNLABELLED"][1:])
+    return Experiment(*values.values())
 
 
 def parse_value(text: str) -> Any:

@@ -1,7 +1,8 @@
 """A trained model on disk: self-describing, with no pickle and no absolute path."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,15 +17,16 @@ from set_jax.errors import InputError
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Weights
 from set_jax.methods.registry import build_method
-from set_jax.procedure import PROPARA
-from set_jax.t5 import vocabulary
+from set_jax.procedure import PROPARA, Grid, Procedure
+from set_jax.t5 import adapters
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 from set_jax.t5.pretrained import Pretrained
 
 FORMAT_VERSION = 1
 IN_RUN = "model"  # Its name within a training run's folder.
-IN_BASE = ("embedding", "encoder")
+SHIPPED = Path(__file__).parent / "models"
+CHUNK = 64  # Procedures that are packed together.
 MANIFEST, GIN = "model.json", "config.gin"
 # The settings that may differ from training. The mesh never carries over.
 PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
@@ -34,6 +36,15 @@ class Model(NamedTuple):
     method: Method
     weights: Weights
     calibration: Calibration
+
+    def predict(self, procedures: Iterable[Procedure]) -> Iterator[Grid]:
+        """Yields a grid for each procedure, in order, reading only a little ahead."""
+        remaining = iter(procedures)
+        while chunk := list(islice(remaining, CHUNK)):
+            for procedure in chunk:
+                if not procedure.entities:
+                    raise procedure.error("names no entities to track")
+            yield from self.method.predict(self.weights, self.calibration, chunk)
 
 
 class _Version(msgspec.Struct):
@@ -59,17 +70,23 @@ def save(model: Model, folder: Path) -> None:
     adapts = experiment.adapter_rank and not experiment.random_architecture
     base = Pretrained(experiment.pretrained).pinned_name() if adapts else None
     for part, params in model.weights.items():
-        own = {name: value for name, value in params.items() if not (base and name in IN_BASE)}
+        own = {
+            name: value for name, value in params.items() if not (base and name in adapters.BASE)
+        }
         arrays = flatten_dict(jax.device_get(own), sep="/")
         if base:  # Nearly all of these only ever enter a product, which rounds them like this.
             arrays = {n: a.astype(experiment.dtype) if a.ndim > 1 else a for n, a in arrays.items()}
         save_file(arrays, draft / f"{part}.safetensors")
-    method.vocabulary.save(draft)
-    portable = msgspec.structs.replace(
-        experiment,
-        dataset=_portable(experiment.dataset),
-        pretrained=base or _portable(experiment.pretrained),
-    )
+    if not base:
+        method.vocabulary.save(draft)
+    paths = {
+        name: getattr(experiment, name)
+        for name in ("dataset", "pretrained", "teacher", "unlabelled")
+    }
+    names = {
+        name: Path(path).name for name, path in paths.items() if path and Path(path).is_absolute()
+    }
+    portable = msgspec.structs.replace(experiment, **names | ({"pretrained": base} if base else {}))
     (draft / GIN).write_text(portable.gin(), "utf-8")
     manifest = _Manifest(
         FORMAT_VERSION,
@@ -89,25 +106,26 @@ def save(model: Model, folder: Path) -> None:
     shutil.rmtree(replaced, ignore_errors=True)
 
 
-def load(folder: Path, overrides: Mapping[str, Any]) -> Model:
-    """Opens a model folder, or the run that holds one."""
+def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
+    """Opens a model folder, the run that holds one, or a shipped model by its name."""
+    folder = SHIPPED / name if name in ("default", "fast") else Path(name)
     if (folder / IN_RUN / MANIFEST).is_file():
         folder /= IN_RUN
-    for name in overrides.keys() - PREDICTION_SETTINGS:
+    for setting in overrides.keys() - PREDICTION_SETTINGS:
         cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
-        raise InputError(cause, f"--gin.{name}")
+        raise InputError(cause, f"--gin.{setting}")
     manifest = _read_manifest(folder)
     experiment = experiments.load(
         [folder / GIN], {"FSDP_SHARDS": 1, "TENSOR_SHARDS": 1, **overrides}
     )
-    words = vocabulary.Vocabulary(folder / vocabulary.FILE_NAME)
+    words = Pretrained(manifest.base or str(folder)).vocabulary()
     method = build_method(experiment, manifest.architecture, words)
     stored = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
 
     def place(params: Params) -> Params:
         return place_parameters(method.mesh, method.rounded(params))
 
-    base = place(method.initial_params(IN_BASE, experiment.dtype)) if manifest.base else {}
+    base = place(method.initial_params(adapters.BASE, experiment.dtype)) if manifest.base else {}
     weights = {part: place(params) | base for part, params in stored.items()}
     return Model(method, weights, manifest.calibration)
 
@@ -131,7 +149,3 @@ def _read_params(path: Path) -> Params:
         return unflatten_dict(load_file(path), sep="/")
     except (OSError, SafetensorError) as error:
         raise InputError(f"the weights are missing or damaged ({error})", path) from error
-
-
-def _portable(name: str) -> str:
-    return Path(name).name if Path(name).is_absolute() else name

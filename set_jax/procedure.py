@@ -31,11 +31,14 @@ class Procedure:
     def __post_init__(self) -> None:
         if not self.steps:
             raise self.error("has no steps")
-        texts = (*self.steps, *self.entities)
+        try:
+            size = sum(len(text.encode()) for text in (*self.steps, *self.entities))
+        except UnicodeEncodeError:
+            raise self.error("has text that is not UTF-8") from None
         for count, limit, unit in (
             (len(self.steps), MAX_STEPS, "steps"),
             (len(self.entities), MAX_ENTITIES, "entities"),
-            (sum(len(text.encode()) for text in texts), MAX_TEXT_BYTES, "bytes of text"),
+            (size, MAX_TEXT_BYTES, "bytes of text"),
         ):
             if count > limit:
                 raise self.error(f"has {count:,} {unit}; the limit is {limit:,}")

@@ -23,7 +23,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Model = Annotated[Path, Option(help="A model folder, or the training run that holds one.")]
+Model = Annotated[
+    str, Option(help="A model folder, a training run, or a shipped model: default, fast.")
+]
 Dataset = Annotated[str, Option(help="propara, or a folder of labelled JSON Lines.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SPLIT_HELP = "train, dev (or validation) or test."
@@ -54,12 +56,12 @@ def train(
     print(f"The model is in {run.train(settings, model_dir)}", file=sys.stderr)
 
 
-@app.command(epilog="Example: set-jax evaluate --model runs/small --dataset propara --split dev")
+@app.command(epilog="Example: set-jax evaluate --dataset propara --split dev")
 def evaluate(
     context: typer.Context,
-    model: Model,
     dataset: Dataset,
     split: Annotated[str, Option(help=SPLIT_HELP)],
+    model: Model = "default",
     output: Annotated[Path | None, Option(help="Keep the predictions: .tsv or .jsonl.")] = None,
     json: Json = False,
 ) -> None:
@@ -111,11 +113,11 @@ def score(
     scores.print_scores(result, json)
 
 
-@app.command(epilog="Example: set-jax track tea.txt --model runs/small --entities 'water,tea bag'")
+@app.command(epilog="Example: set-jax track tea.txt --entities 'water,tea bag'")
 def track(
     context: typer.Context,
     inputs: Annotated[list[Path], Argument(help="Text files with a step a line, or JSON Lines.")],
-    model: Model,
+    model: Model = "default",
     entities: Annotated[
         str | None, Option(help="Separated by commas; they replace a document's own.")
     ] = None,
@@ -138,7 +140,7 @@ def track(
     writers.write(_tracker(context, model).track_all(procedures), format, output)
 
 
-def _tracker(context: typer.Context, model: Path) -> "Tracker":
+def _tracker(context: typer.Context, model: str) -> "Tracker":
     from set_jax import runtime
     from set_jax.inference.tracker import Tracker
 

@@ -1,7 +1,6 @@
 """Tracks entities with a trained model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +8,19 @@ from set_jax import model_folder, runtime
 from set_jax.errors import InputError
 from set_jax.procedure import Grid, Procedure
 
-CHUNK = 64  # Procedures that are packed together.
-
 
 class Tracker:
     def __init__(self, model: model_folder.Model) -> None:
-        self._method, self._weights, self._calibration = model
+        self._model = model
 
     @classmethod
-    def load(cls, model: str | Path, **settings: Any) -> "Tracker":
-        """Opens a model folder. `settings` are gin macros, such as `DTYPE="float32"`."""
+    def load(cls, model: str | Path | None = None, **settings: Any) -> "Tracker":
+        """Opens a model folder, the shipped model, or with `"fast"`, the smaller shipped one.
+
+        `settings` are gin macros, such as `DTYPE="float32"`.
+        """
         runtime.cache_compilations()
-        return cls(model_folder.load(Path(model), settings))
+        return cls(model_folder.load(model or "default", settings))
 
     def track(self, steps: Sequence[str], entities: Sequence[str] | None = None) -> Grid:
         if isinstance(steps, str) or isinstance(entities, str):
@@ -29,9 +29,4 @@ class Tracker:
 
     def track_all(self, procedures: Iterable[Procedure]) -> Iterator[Grid]:
         """Yields a grid for each procedure, in order, reading only a little ahead."""
-        remaining = iter(procedures)
-        while chunk := list(islice(remaining, CHUNK)):
-            for procedure in chunk:
-                if not procedure.entities:
-                    raise procedure.error("names no entities to track; give them with --entities")
-            yield from self._method.predict(self._weights, self._calibration, chunk)
+        return self._model.predict(procedures)

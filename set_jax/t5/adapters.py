@@ -5,6 +5,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, PyTree
 
 COLLECTION = "adapters"
+BASE = ("embedding", "encoder")  # The parts of T5 that an adapted model uses.
 SCALE = 4.0
 
 

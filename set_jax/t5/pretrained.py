@@ -2,9 +2,11 @@
 
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 import jax
+import msgspec
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
@@ -51,7 +53,7 @@ class Pretrained:
             # Transformers 5 always writes tying as true, and tells 1.1 by its unscaled output.
             tied = config.get("tie_word_embeddings", True)
             scaled = config.get("scale_decoder_outputs", tied)
-            return Architecture(
+            architecture = Architecture(
                 width=config["d_model"],
                 heads=config["num_heads"],
                 head_size=config["d_kv"],
@@ -66,9 +68,10 @@ class Pretrained:
                 max_distance=config.get("relative_attention_max_distance", 128),
                 norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
             )
+            return msgspec.convert(asdict(architecture), Architecture)  # Checks the types.
         except InputError:
             raise
-        except (ValueError, KeyError, AttributeError) as error:
+        except (ValueError, KeyError, AttributeError, msgspec.ValidationError) as error:
             raise InputError(f"not a usable T5 configuration ({error!r})", path) from error
 
     def params(self, shapes: Params | None = None) -> Params:
@@ -98,7 +101,7 @@ class Pretrained:
         elif index := self._find(SHARD_INDEX):
             try:
                 shards = set(json.loads(index.read_bytes())["weight_map"].values())
-            except (ValueError, KeyError) as error:
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(f"the checkpoint is damaged ({error!r})", index) from error
             paths = [self._file(shard) for shard in sorted(shards)]
         else:

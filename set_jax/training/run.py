@@ -18,6 +18,7 @@ from set_jax.output.atomic import open_atomically
 from set_jax.procedure import Grid
 from set_jax.progress import console
 from set_jax.t5.pretrained import Pretrained
+from set_jax.training.distillation import teacher_labelled
 from set_jax.training.loop import train_part
 
 FORMAT_VERSION = 1
@@ -42,6 +43,7 @@ def train(experiment: Experiment, run: Path) -> Path:
     pretrained = Pretrained(experiment.pretrained)
     architecture = experiment.random_architecture or pretrained.architecture()
     method = build_method(experiment, architecture, pretrained.vocabulary())
+    train_grids += teacher_labelled(experiment, train_grids)
     parts = method.parts(train_grids, dev_grids)
     for part in parts:
         if not part.versions[0]:

@@ -23,7 +23,6 @@ from set_jax.scoring.document import document_f1
 from set_jax.t5 import adapters
 from set_jax.t5.network import Params
 
-BASE = ("embedding", "encoder")
 VERSIONS = 8  # Augmented versions of the training set, which the epochs take in turn.
 SLOTS = 8  # Passes in a packed row.
 OPTIONS = 16  # The likeliest locations of a cell, which are all that leave the device.
@@ -37,7 +36,7 @@ class GridMethod(Method):
         self._passes(self._layouts([grid.procedure for grid in dev], labels))  # Refuses long ones.
         layouts = self._layouts([grid.procedure for grid in train], labels)
         base = self.initial_params(
-            BASE, self.experiment.dtype if self.experiment.adapter_rank else "float32"
+            adapters.BASE, self.experiment.dtype if self.experiment.adapter_rank else "float32"
         )
         trained = () if self.experiment.adapter_rank else ("encoder",)
         frozen = place_parameters(
