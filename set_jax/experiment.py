@@ -10,8 +10,8 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Annotated, Any, Literal, NamedTuple
 
+import gin.config_parser as config_parser
 import msgspec
-from gin import config_parser
 
 from set_jax.errors import InputError
 from set_jax.t5.config import Architecture, Precision

@@ -17,9 +17,10 @@ class ProgressBar:
     """A bar with the time left; where there is no terminal, a line every half minute."""
 
     def __init__(self, name: str, total: int, done: int = 0) -> None:
-        columns = *Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}"
         self._bar = Progress(
-            *columns,
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            "{task.fields[note]}",
             console=console,
             disable=not console.is_terminal,
             speed_estimate_period=120,

@@ -17,7 +17,7 @@ _MALLOC_OPTIONS = {
 
 def cache_compilations() -> None:
     """Keeps compiled programs in the user's cache, unless JAX has been given a place already."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         folder = platformdirs.user_cache_path("set-jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -18,7 +18,7 @@ class Chain(NamedTuple):
     end: Float[np.ndarray, " state"]
 
     @classmethod
-    def count(cls, sequences: Iterable[Sequence[int]], states: int) -> "Chain":
+    def from_sequences(cls, sequences: Iterable[Sequence[int]], states: int) -> "Chain":
         """Logs of relative frequencies, with transitions normalised for each source state."""
         start, transition, end = np.zeros(states), np.zeros((states, states)), np.zeros(states)
         for sequence in sequences:

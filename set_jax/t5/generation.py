@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from set_jax.t5 import ops
-from set_jax.t5.network import T5, Cache, same_segment
+from set_jax.t5.network import T5, same_segment
 from set_jax.t5.vocabulary import END, PAD
 
 State = TypeVar("State")
@@ -117,9 +117,8 @@ def generate(
     answers = slot_segments(rows, slots)
     encoded = model.encode(source, segments).astype(model.compute.dtype)
     unbound, variables = model.unbind()
-    Carry = tuple[Array, Array, Array, Cache, State]  # noqa: N806
 
-    def write_token(carry: Carry) -> Carry:
+    def write_token(carry: tuple) -> tuple:
         position, written, ended, cache, state = carry
         previous = written[..., position].reshape(-1, 1)
         context = answers.reshape(-1, 1), encoded, segments, cache, position
@@ -128,7 +127,7 @@ def generate(
         written = written.at[..., position + 1].set(jnp.where(ended, PAD, tokens))
         return position + 1, written, ended | (tokens == END), cache, state
 
-    def unfinished(carry: Carry) -> Array:
+    def unfinished(carry: tuple) -> Array:
         position, _, ended, *_ = carry
         return (position < length) & ~ended.all()
 

@@ -5,18 +5,18 @@ Each stack's layers are scanned, so their parameters have a leading layer axis a
 time does not grow with depth. Kernels are stored (outputs, inputs).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from set_jax.mesh import split_by_batch
 from set_jax.t5 import adapters, ops
 from set_jax.t5.config import Architecture, Compute
 
-Params = PyTree[Array]
+Params = dict[str, Any]  # Nested, with arrays as leaves.
 Hidden = Float[Array, "batch length width"]
 
 
@@ -50,11 +50,9 @@ class Component(nn.Module):
         kernel = self.kernel(name, size, inputs.shape[-1], gain)
         outputs = ops.project(inputs, kernel, self.compute.dtype)
         if self.has_variable(adapters.COLLECTION, f"{name}_down"):
-            down, up = (
-                self.get_variable(adapters.COLLECTION, f"{name}_{s}") for s in ("down", "up")
-            )
-            narrow = adapters.SCALE * ops.project(inputs, down, self.compute.dtype)
-            outputs += ops.project(narrow, up, self.compute.dtype)
+            own = self.variables[adapters.COLLECTION]
+            narrow = adapters.SCALE * ops.project(inputs, own[f"{name}_down"], self.compute.dtype)
+            outputs += ops.project(narrow, own[f"{name}_up"], self.compute.dtype)
         return outputs
 
     def embedding_table(self) -> Float[Array, "vocabulary width"]:
@@ -163,7 +161,7 @@ class Layer(Component):
         hidden = split_by_batch(hidden)
         update, cache = SelfAttention(*settings, name="attention")(hidden, context, cache)
         hidden += self.dropout(update)
-        if context.encoded is not None:
+        if context.encoded is not None and context.source_mask is not None:
             cross_attention = CrossAttention(*settings, name="cross_attention")
             hidden += self.dropout(cross_attention(hidden, context.encoded, context.source_mask))
         return hidden + self.dropout(Mlp(*settings, name="mlp")(hidden)), cache
@@ -259,7 +257,7 @@ class T5(Component):
         return self.encoder(jnp.take(self.embedding, tokens, axis=0), segments)
 
     def decode(
-        self, tokens: Int[Array, "batch length"], *context: Array | Cache
+        self, tokens: Int[Array, "batch length"], *context: Any
     ) -> tuple[Hidden, Cache | None]:
         """Embeds the tokens; the other arguments are those of `Decoder`."""
         return self.decoder(jnp.take(self.embedding, tokens, axis=0), *context)

@@ -36,12 +36,14 @@ def _contract_in_plain_layout(formula: str, left: Array, right: Array) -> Array:
     summed = [axis for axis in left_axes if axis not in axes]
     shared = [axis for axis in axes if axis in left_axes and axis in right_axes]
     plain = "".join(shared + [axis for axis in left_axes if axis not in right_axes] + summed)
-    sides = jax.lax.optimization_barrier((jnp.einsum(f"{left_axes}->{plain}", left), right))
+    left, right = jax.lax.optimization_barrier((jnp.einsum(f"{left_axes}->{plain}", left), right))
     contracting, batch = (
         ([plain.index(axis) for axis in group], [right_axes.index(axis) for axis in group])
         for group in (summed, shared)
     )
-    product = jax.lax.dot_general(*sides, (contracting, batch), preferred_element_type=jnp.float32)
+    product = jax.lax.dot_general(
+        left, right, (contracting, batch), preferred_element_type=jnp.float32
+    )
     product_axes = "".join(axis for axis in dict.fromkeys(plain + right_axes) if axis in axes)
     return jnp.einsum(f"{product_axes}->{axes}", jax.lax.optimization_barrier(product))
 
@@ -101,7 +103,7 @@ def attention(
     dropout_key: PRNGKeyArray | None,
     compute: Compute,
 ) -> Float[Array, "batch head query size"]:
-    def attend(row: tuple[Array, ...]) -> Array:
+    def attend(row: tuple) -> Array:
         queries, keys, values, mask, key = row
         weights = masked_softmax(
             contract("hqd,hkd->hqk", queries, keys, compute.dtype) + bias, mask
@@ -126,7 +128,7 @@ def position_buckets(
 ) -> Int[np.ndarray, " offset"]:
     """Buckets key-minus-query offsets: exactly when near, logarithmically when far."""
     if causal:
-        distances, first = np.maximum(-offsets, 0), 0
+        distances, first = np.maximum(-offsets, 0), np.zeros_like(offsets)
     else:
         buckets //= 2
         distances, first = np.abs(offsets), buckets * (offsets > 0)

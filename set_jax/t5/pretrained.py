@@ -106,7 +106,7 @@ class Pretrained:
             paths = [self._file(shard) for shard in sorted(shards)]
         else:
             raise self._missing(WEIGHTS)
-        files = {}
+        files: dict[str, Path] = {}
         for path in paths:
             try:
                 with safe_open(path, "numpy") as tensors:

@@ -14,7 +14,7 @@ def scores(shape):
 
 
 def test_scores_are_logs_of_relative_frequencies():
-    chain = Chain.count([[0, 0, 1], [0, 1, 2], [1], [0, 0, 0]], 3)
+    chain = Chain.from_sequences([[0, 0, 1], [0, 1, 2], [1], [0, 0, 0]], 3)
     np.testing.assert_allclose(chain.start, [np.log(3 / 4), np.log(1 / 4), -1e9])
     np.testing.assert_allclose(chain.end, np.log([1 / 4, 2 / 4, 1 / 4]))
     np.testing.assert_allclose(
@@ -36,5 +36,5 @@ def test_viterbi_finds_the_best_path_and_ties_go_to_earlier_states(start, moves,
 
 
 def test_an_unseen_transition_loses_to_any_seen_path():
-    chain = Chain.count([[0, 1, 1], [0, 0, 1]], 2)
+    chain = Chain.from_sequences([[0, 1, 1], [0, 0, 1]], 2)
     assert chain.best_path(np.array([[-90, 0], [0, -2], [0, -90]])) == [0, 0, 1]

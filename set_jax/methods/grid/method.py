@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
@@ -167,7 +168,7 @@ def _track(places: Places, entity: str, lattice: Lattice, path: list[int]) -> Tr
 
 
 def _apply(network: GridNetwork, params: Params, batch: Batch, **rngs: PRNGKeyArray) -> Scores:
-    return network.apply(adapters.variables(params), batch, rngs=rngs)
+    return network.bind(adapters.variables(params), rngs=rngs)(batch)
 
 
 def _loss(
@@ -182,10 +183,11 @@ def _new_heads(network: GridNetwork, key: PRNGKeyArray, batch: Batch) -> Params:
 
 
 @partial(jax.jit, static_argnums=0)
-def _read(network: GridNetwork, params: Params, batch: Batch) -> Evidence:
+def _read(network: GridNetwork, params: Params, batch: Batch) -> tuple[Array, Array, Array]:
+    """The fields of `Evidence`, for every cell of every row."""
     scores = _apply(network, params, batch)
     log_probs, options = jax.lax.top_k(scores.options, min(OPTIONS, scores.options.shape[-1]))
     places = jax.vmap(lambda row, chosen: row[chosen])(scores.places, options)
     # An option of another procedure in the row can only fill up a short list.
-    places = jax.numpy.where(log_probs > -1e20, places, NO_PLACE)
-    return Evidence(jax.nn.log_softmax(scores.states), places, jax.numpy.exp(log_probs))
+    places = jnp.where(log_probs > -1e20, places, NO_PLACE)
+    return jax.nn.log_softmax(scores.states), places, jnp.exp(log_probs)

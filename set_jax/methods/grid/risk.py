@@ -39,7 +39,9 @@ def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
         return [tuple(answer) for answer in summarise(paragraph)]
 
     grids = zip(*(map(tuple, paths.tolist()) for paths in samples), strict=True)
-    likely = [Counter(question) for question in zip(*map(answers, grids), strict=True)]
+    likely: list[Counter[tuple]] = [
+        Counter(question) for question in zip(*map(answers, grids), strict=True)
+    ]
 
     @cache
     def expected(question: int, answer: tuple) -> float:

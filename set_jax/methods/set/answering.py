@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,7 +23,7 @@ def loss(t5: T5, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Array
     """Cross-entropy summed over the target tokens, and their number."""
     source, target = batch[SOURCE], batch["target"]
     inputs = source["tokens"], source["segments"], target["tokens"], target["segments"]
-    logits = t5.apply({"params": params}, *inputs, rngs={"dropout": key})
+    logits: Any = t5.apply({"params": params}, *inputs, rngs={"dropout": key})
     log_probs = generation.target_log_probs(logits, target["tokens"])
     return -log_probs.sum(), (target["tokens"] != PAD).sum(dtype="float32")
 

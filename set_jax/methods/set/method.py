@@ -53,7 +53,7 @@ class Set(Method):
         self, weights: Weights, train: Sequence[Grid], dev: Sequence[Grid]
     ) -> Calibration:
         sequences = ([PROPARA.states.index(s) for s in track.states] for track in _tracks(train))
-        chain = Chain.count(sequences, len(PROPARA.states))
+        chain = Chain.from_sequences(sequences, len(PROPARA.states))
         procedures = [grid.procedure for grid in dev]
         subjects = self._subjects(procedures)
         log_probs = self._log_probs(weights["state"], subjects)

@@ -13,7 +13,7 @@ PROCEDURE = Procedure("p", ("The Ice forms.", "Wait.", "Wait more."))
 
 def decoder_of(kind, *sequences, count=6):
     numbered = [[PROPARA.states.index(state) for state in text.split()] for text in sequences]
-    return Decoder(kind, Chain.count(numbered, 6), Prompts(num_states=count).state_targets)
+    return Decoder(kind, Chain.from_sequences(numbered, 6), Prompts(num_states=count).state_targets)
 
 
 def decode(decoder, *steps):
