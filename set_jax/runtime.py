@@ -9,15 +9,15 @@ import platformdirs
 # Options of glibc's mallopt, by number, with the values that we give them.
 _MALLOC_OPTIONS = {
     -8: 1,  # M_ARENA_MAX: only the first arena can hold large blocks.
-    -4: 0,  # M_MMAP_MAX: no block gets a mapping of its own.
-    -1: -1,  # M_TRIM_THRESHOLD: the heap never shrinks.
+    -3: 2**27,  # M_MMAP_THRESHOLD: blocks larger than this would fragment the heap.
+    -1: 2**30,  # M_TRIM_THRESHOLD: the heap keeps this much free.
     1: 0,  # M_MXFAST: small free blocks merge at once, and so do not fragment it.
 }
 
 
 def cache_compilations() -> None:
     """Keeps compiled programs in the user's cache, unless JAX has been given a place already."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         folder = platformdirs.user_cache_path("set-jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -13,17 +13,21 @@ from set_jax.t5.config import Compute
 from set_jax.t5.network import T5
 from set_jax.training.batches import Batches
 from set_jax.training.loop import train_part
-from set_jax.training.step import make_update, mean_loss_and_gradient
+from set_jax.training.step import Stint, mean_loss_and_gradient, updates
 
 TOY_VOCABULARY = 128
 
 
 def batches_of(examples, batch_size, seed=0, row_multiple=1):
-    return Batches(examples, batch_size, seed, row_multiple)
+    return Batches([examples], batch_size, seed, row_multiple)
 
 
 def update_of(experiment, mesh, loss):
-    return make_update(experiment, mesh, loss)
+    def one_update(state, batch, step, rate):
+        stint = Stint(step, 1, jax.tree.map(lambda rows: rows[None], batch), jnp.array([rate]))
+        return updates(experiment, loss, state, {}, jax.random.key(0), stint)
+
+    return jax.jit(one_update, donate_argnums=0)
 
 
 def loss_and_gradient(loss, params, batch, microbatches):
@@ -72,9 +76,17 @@ def train_toy(run, dev_score=lambda _: 0.0, loss=toy_loss, examples=20, **change
     """Trains the toy network in the real loop, and returns the weights that the loop chose."""
     experiment = tiny_experiment(**changes)
     mesh = make_mesh(experiment.fsdp_shards, experiment.tensor_shards)
-    part = Part("toy", numbered_examples([1] * examples), loss, dev_score)
+    part = Part(
+        "toy",
+        [numbered_examples([1] * examples)],
+        toy_params(),
+        loss,
+        dev_score,
+        {},
+        experiment.random_seed,
+    )
     run.mkdir(exist_ok=True)
-    return jax.device_get(train_part(experiment, mesh, part, toy_params(), run))
+    return jax.device_get(train_part(experiment, mesh, part, run))
 
 
 def assert_same(actual, expected, **tolerances):

@@ -5,18 +5,18 @@ Each stack's layers are scanned, so their parameters have a leading layer axis a
 time does not grow with depth. Kernels are stored (outputs, inputs).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from set_jax.mesh import split_by_batch
-from set_jax.t5 import ops
+from set_jax.t5 import adapters, ops
 from set_jax.t5.config import Architecture, Compute
 
-Params = PyTree[Array]
+Params = dict[str, Any]  # Nested, with arrays as leaves.
 Hidden = Float[Array, "batch length width"]
 
 
@@ -48,7 +48,16 @@ class Component(nn.Module):
 
     def dense(self, name: str, inputs: Array, size: int, gain: float = 1.0) -> Array:
         kernel = self.kernel(name, size, inputs.shape[-1], gain)
-        return ops.project(inputs, kernel, self.compute.dtype)
+        outputs = ops.project(inputs, kernel, self.compute.dtype)
+        if self.has_variable(adapters.COLLECTION, f"{name}_down"):
+            own = self.variables[adapters.COLLECTION]
+            narrow = adapters.SCALE * ops.project(inputs, own[f"{name}_down"], self.compute.dtype)
+            outputs += ops.project(narrow, own[f"{name}_up"], self.compute.dtype)
+        return outputs
+
+    def embedding_table(self) -> Float[Array, "vocabulary width"]:
+        shape = self.architecture.vocabulary_size, self.architecture.width
+        return self.param("embedding", nn.initializers.normal(1.0), shape)
 
     def contract(self, formula: str, left: Array, right: Array) -> Array:
         return ops.contract(formula, left, right, self.compute.dtype)
@@ -152,7 +161,7 @@ class Layer(Component):
         hidden = split_by_batch(hidden)
         update, cache = SelfAttention(*settings, name="attention")(hidden, context, cache)
         hidden += self.dropout(update)
-        if context.encoded is not None:
+        if context.encoded is not None and context.source_mask is not None:
             cross_attention = CrossAttention(*settings, name="cross_attention")
             hidden += self.dropout(cross_attention(hidden, context.encoded, context.source_mask))
         return hidden + self.dropout(Mlp(*settings, name="mlp")(hidden)), cache
@@ -169,7 +178,7 @@ class Stack(Component):
     ) -> tuple[Hidden, Cache | None]:
         scanned = nn.scan(
             nn.remat(Layer, prevent_cse=False) if self.compute.remat else Layer,
-            variable_axes={"params": 0},
+            variable_axes={"params": 0, adapters.COLLECTION: 0},
             split_rngs={"params": True, "dropout": True},
             in_axes=(nn.broadcast, 0),
             length=count,
@@ -221,8 +230,8 @@ class Decoder(Stack):
 
 class T5(Component):
     def setup(self) -> None:
-        shape = self.architecture.vocabulary_size, self.architecture.width
-        self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
+        self.embedding = self.embedding_table()
+        shape = self.embedding.shape
         self.head = self.embedding if self.architecture.tied_head else self.kernel("head", *shape)
         self.encoder = Encoder(self.architecture, self.compute)
         self.decoder = Decoder(self.architecture, self.compute)
@@ -248,7 +257,7 @@ class T5(Component):
         return self.encoder(jnp.take(self.embedding, tokens, axis=0), segments)
 
     def decode(
-        self, tokens: Int[Array, "batch length"], *context: Array | Cache
+        self, tokens: Int[Array, "batch length"], *context: Any
     ) -> tuple[Hidden, Cache | None]:
         """Embeds the tokens; the other arguments are those of `Decoder`."""
         return self.decoder(jnp.take(self.embedding, tokens, axis=0), *context)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 
 from set_jax import model_folder
 from set_jax.data import datasets
@@ -19,6 +18,7 @@ from set_jax.output.atomic import open_atomically
 from set_jax.procedure import Grid
 from set_jax.progress import console
 from set_jax.t5.pretrained import Pretrained
+from set_jax.training.distillation import teacher_labelled
 from set_jax.training.loop import check_part, train_part
 
 FORMAT_VERSION = 1
@@ -43,19 +43,19 @@ def train(experiment: Experiment, run: Path) -> Path:
     pretrained = Pretrained(experiment.pretrained)
     architecture = experiment.random_architecture or pretrained.architecture()
     method = build_method(experiment, architecture, pretrained.vocabulary())
+    train_grids += teacher_labelled(experiment, train_grids)
     parts = method.parts(train_grids, dev_grids)
     for part in parts:
-        if not part.examples:
+        if not part.versions[0]:
             raise InputError(
                 f"there is nothing to train the {part.name} model on", experiment.dataset
             )
-    initial = jax.device_get(method.initial_params())
     with _claim(run, identity):
         for part in parts:
-            check_part(experiment, method.mesh, part, initial, run)
+            check_part(experiment, method.mesh, part, run)
         with open_atomically(run / model_folder.GIN) as file:
             file.write(experiment.gin())
-        weights = {p.name: train_part(experiment, method.mesh, p, initial, run) for p in parts}
+        weights = {p.name: train_part(experiment, method.mesh, p, run) | p.frozen for p in parts}
         console.print("Choosing the decoding on dev")
         calibration = method.calibrate(weights, train_grids, dev_grids)
         folder = run / model_folder.IN_RUN
