@@ -44,7 +44,7 @@ class Model(NamedTuple):
         while chunk := list(islice(remaining, CHUNK)):
             for procedure in chunk:
                 if not procedure.entities:
-                    raise procedure.error("names no entities to track")
+                    raise procedure.error("names no entities to track; give them with --entities")
             yield from self.method.predict(self.weights, self.calibration, chunk)
 
 

@@ -25,7 +25,8 @@ def batches_of(examples, batch_size, seed=0, row_multiple=1):
 def update_of(experiment, mesh, loss):
     def one_update(state, batch, step, rate):
         stint = Stint(step, 1, jax.tree.map(lambda rows: rows[None], batch), jnp.array([rate]))
-        return updates(experiment, loss, state, {}, jax.random.key(0), stint)
+        with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+            return updates(experiment, loss, state, {}, jax.random.key(0), stint)
 
     return jax.jit(one_update, donate_argnums=0)
 

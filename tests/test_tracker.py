@@ -6,7 +6,6 @@ from tiny_runs import EXAMPLES
 
 import set_jax
 from set_jax import InputError, Procedure, Tracker
-from set_jax.inference import tracker as tracker_module
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +56,7 @@ def test_a_grid_does_not_depend_on_its_batch(tracker, procedures, grids):
 
 
 def test_an_endless_corpus_is_read_a_chunk_at_a_time(tracker, procedures, monkeypatch):
-    monkeypatch.setattr(tracker_module, "CHUNK", 2)
+    monkeypatch.setattr("set_jax.model_folder.CHUNK", 2)
     numbers = count()
     grids = tracker.track_all(replace(procedures[1], id=str(number)) for number in numbers)
     assert [next(grids).procedure.id for _ in range(3)] == ["0", "1", "2"]

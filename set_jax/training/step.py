@@ -99,10 +99,7 @@ def update(
     changes, optimizer = _optimizer(experiment, rate).update(
         gradient, state.optimizer, state.params
     )
-    state = TrainState(optax.apply_updates(state.params, changes), optimizer)
-    state = jax.lax.with_sharding_constraint(
-        state, parameter_shardings(jax.sharding.get_abstract_mesh(), state)
-    )
+    state = _pinned(TrainState(optax.apply_updates(state.params, changes), optimizer))
     return state, {"loss": mean, "gradient_norm": optax.tree.norm(gradient)}
 
 
@@ -127,4 +124,10 @@ def updates(
         return state, jax.tree.map(jnp.add, carry[1], metrics)
 
     zeros = dict.fromkeys(("loss", "gradient_norm"), jnp.zeros(()))
-    return jax.lax.fori_loop(0, stint.size, advance, (state, zeros))
+    state, sums = jax.lax.fori_loop(0, stint.size, advance, (state, zeros))
+    return _pinned(state), sums
+
+
+def _pinned(state: TrainState) -> TrainState:
+    shardings = parameter_shardings(jax.sharding.get_abstract_mesh(), state)
+    return jax.lax.with_sharding_constraint(state, shardings)

@@ -53,18 +53,15 @@ def toy_run(tmp_path_factory):
 
 
 def test_two_epochs_train_on_each_example_twice(tmp_path, monkeypatch):
-    seen, make_update = Counter(), loop.make_update
+    seen, updates = Counter(), loop.updates
 
-    def make_watched_update(*arguments, **options):
-        update = make_update(*arguments, **options)
+    def watched(*arguments):
+        stint = arguments[-1]
+        tokens = np.ravel(stint.batches[SOURCE]["tokens"][: stint.size])
+        seen.update(int(token) for token in tokens if token)
+        return updates(*arguments)
 
-        def watched(state, batch, *rest):
-            seen.update(int(token) for token in np.ravel(batch[SOURCE]["tokens"]) if token)
-            return update(state, batch, *rest)
-
-        return watched
-
-    monkeypatch.setattr(loop, "make_update", make_watched_update)
+    monkeypatch.setattr(loop, "updates", watched)
     train_toy(tmp_path, examples=100, BATCH_SIZE=16, EPOCHS=2, TRAIN_STEPS=None, EVAL_PERIOD=None)
     assert seen == dict.fromkeys(range(1, 101), 2)
     assert logged_steps(tmp_path, "toy", "dev_score") == [7, 14]

@@ -69,7 +69,7 @@ def latest_state(run, part):
 
 @pytest.fixture
 def no_training(monkeypatch):
-    monkeypatch.setattr(loop, "make_update", lambda *_, **__: pytest.fail("training began"))
+    monkeypatch.setattr(loop, "updates", lambda *_, **__: pytest.fail("training began"))
 
 
 @pytest.fixture
@@ -325,7 +325,7 @@ class TestBadInputIsRefusedBeforeAFolderIsMade:
         def examples(limit):
             settings = tiny_experiment(INPUT_LENGTH=limit)
             method = build_method(settings, settings.random_architecture, source.vocabulary())
-            return [example for part in method.parts(grids, grids) for example in part.examples]
+            return [example for part in method.parts(grids, grids) for example in part.versions[0]]
 
         longest = max(examples(512), key=lambda example: example.length())
         assert longest.features["source"]["tokens"][-1] == 1

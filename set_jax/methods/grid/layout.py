@@ -10,7 +10,7 @@ from set_jax.procedure import ABSENT, PROPARA, Track, aliases, mentions
 from set_jax.t5.vocabulary import END, Vocabulary
 
 OPENING = "where is each item after each step? at the start:"
-PASS_LENGTH = 512  # What T5 was trained on. Entities are split among passes to stay near it.
+PASS_LENGTH = 448  # Entities are split among passes to stay near this many tokens.
 
 
 def cell_states(track: Track) -> list[int]:
@@ -47,7 +47,7 @@ class Layout:
                 f"is too long for the model: with one entity it has {text + costs[0]:,} tokens, "
                 f"and INPUT_LENGTH is {limit}"
             )
-        room = min(max(PASS_LENGTH, 2 * text), limit) - text
+        room = min(max(PASS_LENGTH, text * 3 // 2), limit) - text
         size = max(int((np.cumsum(costs[:most_entities]) <= room).sum()), 1)
         return -(-len(costs) // size)
 
