@@ -1,15 +1,18 @@
 """Writes a procedure with a slot for each entity after each step, as the encoder reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from set_jax.experiment import Experiment
 from set_jax.methods.grid.places import Places
+from set_jax.methods.words import procedure_words
 from set_jax.packing import SOURCE, Example
-from set_jax.procedure import ABSENT, PROPARA, Track, aliases, mentions
+from set_jax.procedure import ABSENT, PROPARA, Procedure, Track, aliases, mentions
 from set_jax.t5.vocabulary import END, Vocabulary
 
 OPENING = "where is each item after each step? at the start:"
+ALIAS_SHUFFLES = 0.5
 PASS_LENGTH = 448  # Entities are split among passes to stay near this many tokens.
 
 
@@ -22,24 +25,47 @@ def cell_states(track: Track) -> list[int]:
 class Layout:
     """An example's `cells` run through the steps of one entity, then of the next."""
 
-    def __init__(self, places: Places, vocabulary: Vocabulary) -> None:
-        self.places, self.procedure, self._vocabulary = places, places.procedure, vocabulary
+    def __init__(
+        self,
+        procedure: Procedure,
+        labels: Sequence[str],
+        vocabulary: Vocabulary,
+        experiment: Experiment,
+    ) -> None:
+        self.procedure, self._vocabulary = procedure, vocabulary
+        words = procedure_words(procedure)
         self._slot_end = [*vocabulary.encode("in"), vocabulary.sentinel(0)]
         steps = range(1, len(self.procedure.steps) + 1)
         self._texts = [
             vocabulary.encode(text) for text in (OPENING, *(f"step {n}:" for n in steps))
         ]
         bounds = []  # Each word's first and last token, within its step's text.
-        for word in places.words:
+        for word in words:
             text = self._texts[word.span.step]
             before = len(text)
             text += vocabulary.encode(word.text)
             bounds.append((min(before, len(text) - 1), len(text) - 1))
         self._bounds = np.array(bounds, np.int32)
-        self._word_steps = np.array([word.span.step for word in places.words], np.int32)
+        self._word_steps = np.array([word.span.step for word in words], np.int32)
+        self._passes = self._count_passes(experiment.entities_per_pass, experiment.input_length)
+        self.places = Places(procedure, labels)
 
-    def pass_count(self, most_entities: int | None, limit: int) -> int:
+    def passes(
+        self, tracks: Sequence[Track] = (), random: np.random.Generator | None = None
+    ) -> Iterator[Example]:
+        """With gold tracks, they can be trained on. `random` shuffles entities and aliases."""
+        names, order = list(self.procedure.entities), np.arange(len(self.procedure.entities))
+        if random:
+            random.shuffle(order)
+            for index in np.flatnonzero(random.random(len(names)) < ALIAS_SHUFFLES):
+                names[index] = ";".join(random.permutation(aliases(names[index])))
+        for group in np.array_split(order, self._passes) if names else ():
+            yield self._example([names[i] for i in group], [tracks[i] for i in group if tracks])
+
+    def _count_passes(self, most_entities: int | None, limit: int) -> int:
         """The fewest equal passes that fit, however entities and aliases are shuffled."""
+        if not self.procedure.entities:
+            return 0
         text = sum(map(len, self._texts)) + 1
         costs = sorted(map(self._slot_tokens_at_most, self.procedure.entities), reverse=True)
         if text + costs[0] > limit:
@@ -51,8 +77,7 @@ class Layout:
         size = max(int((np.cumsum(costs[:most_entities]) <= room).sum()), 1)
         return -(-len(costs) // size)
 
-    def example(self, entities: Sequence[str], tracks: Sequence[Track] = ()) -> Example:
-        """One pass. With the entities' gold tracks, it can be trained on."""
+    def _example(self, entities: Sequence[str], tracks: Sequence[Track]) -> Example:
         tokens: list[int] = []
         text_starts, sentinels = [], np.zeros((len(entities), len(self._texts)), np.int32)
         for step, text in enumerate(self._texts):

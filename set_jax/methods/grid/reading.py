@@ -1,0 +1,41 @@
+"""Runs the grid network over packed passes, and gathers what it says of each entity."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array
+
+from set_jax.methods.grid.decoding import Evidence
+from set_jax.methods.grid.network import GridNetwork
+from set_jax.methods.grid.places import NO_PLACE
+from set_jax.packing import Batch, Example, map_packed
+from set_jax.t5 import adapters
+from set_jax.t5.network import Params
+
+SLOTS = 8  # Passes in a packed row.
+OPTIONS = 16  # The likeliest locations of a cell, which are all that leave the device.
+
+
+def read(
+    network: GridNetwork, mesh: Mesh, params: Params, passes: Sequence[Example]
+) -> Iterator[Evidence]:
+    """Yields the evidence for each entity of each pass, in order."""
+    for outputs, row, slot in map_packed(partial(_read, network, params), passes, mesh, SLOTS):
+        cells = np.flatnonzero(row["cells"]["segments"] == slot + 1)
+        for own in np.split(cells, np.flatnonzero(row["cells"]["steps"][cells] == 0)[1:]):
+            yield Evidence(*(array[own] for array in outputs))
+
+
+@partial(jax.jit, static_argnums=0)
+def _read(network: GridNetwork, params: Params, batch: Batch) -> tuple[Array, Array, Array]:
+    """The fields of `Evidence`, for every cell of every row."""
+    scores = network.bind(adapters.variables(params))(batch)
+    log_probs, options = jax.lax.top_k(scores.options, min(OPTIONS, scores.options.shape[-1]))
+    places = jax.vmap(lambda row, chosen: row[chosen])(scores.places, options)
+    # An option of another procedure in the row can only fill up a short list.
+    places = jnp.where(log_probs > -1e20, places, NO_PLACE)
+    return jax.nn.log_softmax(scores.states), places, jnp.exp(log_probs)
