@@ -33,7 +33,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     input_length: Count
     target_length: Count
 
-    prompts: Literal["paper", "code"]
+    prompts: Literal["paper", "code", "quoted"]
     num_states: Literal[5, 6]
     location_examples: Literal["all", "asked"]
     decoding: Literal["best", "rules", "crf", "mention", "likeliest", "risk"]

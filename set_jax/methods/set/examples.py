@@ -57,7 +57,7 @@ class Questions:
             return {"tokens": np.array([*tokens, END], np.int32)}
 
         encode, limits = self._vocabulary.encode, self._experiment
-        source = encode(question) + context
+        source = encode(f"{question} {self._prompts.quotation(self.procedure, step)}") + context
         features = {SOURCE: feature(source, "input", "INPUT_LENGTH", limits.input_length)}
         if answer:
             target = encode(answer)

@@ -12,9 +12,9 @@ SPECIAL_ANSWERS = {ABSENT: "none", UNKNOWN: "unknown"}
 
 @dataclass(frozen=True)
 class Prompts:
-    """An input is a question, a space, and a context that the procedure's questions share."""
+    """An input is a question, any quotation, and a context that all the questions share."""
 
-    wording: Literal["paper", "code"] = "paper"
+    wording: Literal["paper", "code", "quoted"] = "paper"
     num_states: Literal[5, 6] = 6
 
     def state_context(self, procedure: Procedure) -> str:
@@ -29,6 +29,11 @@ class Prompts:
         if self.wording == "code":
             return f"what is the state of {entity} in sent {step}?"
         return f"What is the state of {entity.lower()} in step {step}?"
+
+    def quotation(self, procedure: Procedure, step: int) -> str:
+        """What follows a question: small models are slow to learn to look a step up by number."""
+        quotes = self.wording == "quoted" and step > 0
+        return " ".join(procedure.steps[step - 1].lower().split()) if quotes else ""
 
     def state_target(self, state: str) -> str:
         return OUTSIDE if self.num_states == 5 and state in ("prior", "post") else state
