@@ -104,3 +104,15 @@ def test_examples_do_not_depend_on_the_hash_seed(vocabulary, tmp_path, pytestcon
     )
     assert first.count(b"\n") > 50
     assert first == second
+
+
+def test_quoted_prompts_repeat_the_step_after_the_question(vocabulary):
+    questions = Questions(PROCEDURE, vocabulary, settings(PROMPTS="quoted"))
+    context = (
+        "step 1: fill the kettle. step 2: pour it into the mug. Other locations: none, unknown."
+    )
+    for step, question in enumerate(
+        ["Where is water initially located?", "Where is water located in step 1? fill the kettle."]
+    ):
+        expected = vocabulary.encode(f"{question} {context}")
+        assert tokens(questions.location("water", step)) == [*expected, 1]
