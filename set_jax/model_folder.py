@@ -110,8 +110,8 @@ def save(model: Model, folder: Path) -> None:
 
 
 def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
-    """Opens a model folder, the run that holds one, or a shipped model by its name."""
-    folder = SHIPPED / name if name in ("default", "fast") else Path(name)
+    """Opens a model folder, the run that holds one, or the shipped model, named `default`."""
+    folder = SHIPPED / name if name == "default" else Path(name)
     if (folder / IN_RUN / MANIFEST).is_file():
         folder /= IN_RUN
     for setting in overrides.keys() - PREDICTION_SETTINGS:

@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 
 Model = Annotated[
-    str, Option(help="A model folder, a training run, or a shipped model: default, fast.")
+    str, Option(help="A model folder or a training run; default is the shipped model.")
 ]
 Dataset = Annotated[str, Option(help="propara, or a folder of labelled JSON Lines.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -15,7 +15,7 @@ class Tracker:
 
     @classmethod
     def load(cls, model: str | Path | None = None, **settings: Any) -> "Tracker":
-        """Opens a model folder, the shipped model, or with `"fast"`, the smaller shipped one.
+        """Opens a model folder, a training run, or by default the shipped model.
 
         `settings` are gin macros, such as `DTYPE="float32"`.
         """
