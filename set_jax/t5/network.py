@@ -51,7 +51,8 @@ class Component(nn.Module):
         outputs = ops.project(inputs, kernel, self.compute.dtype)
         if self.has_variable(adapters.COLLECTION, f"{name}_down"):
             own = self.variables[adapters.COLLECTION]
-            narrow = adapters.SCALE * ops.project(inputs, own[f"{name}_down"], self.compute.dtype)
+            narrow = ops.project(inputs, own[f"{name}_down"], self.compute.dtype)
+            narrow *= adapters.SCALE * gain  # T5's small query kernels need as small a change.
             outputs += ops.project(narrow, own[f"{name}_up"], self.compute.dtype)
         return outputs
 

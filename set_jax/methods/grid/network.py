@@ -13,6 +13,7 @@ from set_jax.procedure import PROPARA
 from set_jax.t5.network import Component, Encoder, Hidden, same_segment
 from set_jax.t5.ops import MASKED
 
+HEAD_RATE = 0.25  # Kernels are stored larger by this, so Adam moves the heads that much slower.
 STEP_REACH = 3  # Words more steps than this from a cell are all equally far.
 
 
@@ -26,6 +27,9 @@ class Scores(NamedTuple):
 
 class Heads(Component):
     labels: int = 1
+
+    def dense(self, name: str, inputs: Array, size: int, gain: float = 1.0) -> Array:
+        return HEAD_RATE * super().dense(name, inputs, size, gain / HEAD_RATE)
 
     @nn.compact
     def __call__(self, encoded: Hidden, batch: Batch) -> Scores:
@@ -41,8 +45,9 @@ class Heads(Component):
                 encoded, axis["positions"] + offsets[..., None]
             )
 
-        cell = nn.gelu(self.dense("cell", at(cells).reshape(rows, count, -1), size))
-        cell = self.dropout(cell)
+        # Slots have much in common, which unstandardised drives every unit below zero.
+        cell = jax.nn.standardize(self.dense("cell", at(cells).reshape(rows, count, -1), size))
+        cell = self.dropout(nn.gelu(cell))
         starts, ends = (
             self.contract(
                 "rcd,rwd->rcw",

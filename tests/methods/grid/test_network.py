@@ -61,7 +61,8 @@ def test_adapters_equal_kernels_with_their_product_added(method, part, params):
     merged = jax.tree.map(np.array, {n: v for n, v in params.items() if n != "adapters"})
     for module, pairs in params["adapters"]["encoder"]["layers"].items():
         for name in {name.rpartition("_")[0] for name in pairs}:
-            change = 4 * pairs[f"{name}_up"] @ pairs[f"{name}_down"]
+            scale = 4 * 8**-0.5 if name == "query" else 4
+            change = scale * pairs[f"{name}_up"] @ pairs[f"{name}_down"]
             merged["encoder"]["layers"][module][name] += change
     network = GridNetwork(method.t5.architecture, method.t5.compute)
     batch = pack([part.versions[0][:1]], LENGTHS)
