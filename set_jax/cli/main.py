@@ -44,9 +44,11 @@ def train(
 ) -> None:
     """Train a model, or resume training. --gin.NAME=VALUE changes a setting."""
     from set_jax import experiment
+    from set_jax.data import datasets
 
     folders = [Path(folder) for folder in gin_search_paths.split(",") if folder]
     settings = experiment.load(gin_file, _overrides(context), folders)
+    datasets.load(settings.dataset, "train")  # Bad data fails before the slow imports.
 
     from set_jax import runtime
     from set_jax.training import run
@@ -128,7 +130,7 @@ def track(
     ] = None,
     output: Annotated[Path | None, Option(help="A file, in place of standard output.")] = None,
 ) -> None:
-    """Track entities through your own documents."""
+    """Track entities through your own documents. --gin.DECODING=KIND changes the decoding."""
     from set_jax.data import documents
     from set_jax.output import writers
 

@@ -121,8 +121,12 @@ class Pretrained:
         raise self._missing(name)
 
     def _missing(self, name: str) -> InputError:
+        if name != vocabulary.FILE_NAME and Path(self.name, "model.json").is_file():
+            return InputError("is a set-jax model, not a Hugging Face T5 checkpoint", self.name)
         if Path(self.name).is_dir():
             return InputError("no such file in the checkpoint", Path(self.name, name))
+        if self.name.startswith(("/", ".", "~")):
+            return InputError("no such folder of pretrained weights", self.name)
         return InputError(
             f"not a folder, and {name} could not be downloaded from a Hugging Face model of that "
             "name; check the name and the connection",

@@ -159,3 +159,11 @@ def test_a_damaged_shard_index_is_named(sharded, text):
 def test_an_unusable_configuration_is_named(folder, settings):
     edit_config(folder, **settings)
     assert refusal(folder).startswith(f"{folder / 'config.json'}: not a usable T5 configuration")
+
+
+def test_a_path_that_is_no_checkpoint_is_not_blamed_on_the_connection(tmp_path):
+    with pytest.raises(InputError, match="no such folder"):
+        Pretrained(str(tmp_path / "absent")).architecture()
+    (tmp_path / "model.json").write_text("{}")
+    with pytest.raises(InputError, match="is a set-jax model"):
+        Pretrained(str(tmp_path)).architecture()
