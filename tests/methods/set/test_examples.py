@@ -87,7 +87,7 @@ settings, vocabulary = experiment.load(["propara_tiny.gin"]), Vocabulary(Path(sy
 grids = datasets.load(sys.argv[2], "train")
 parts = Set(settings, settings.random_architecture, vocabulary, make_mesh()).parts(grids, grids)
 asked = [Questions(grid.procedure, vocabulary, settings).location("it", 0) for grid in grids]
-for example in [*parts[0].examples, *parts[1].examples, *asked]:
+for example in [*parts[0].versions[0], *parts[1].versions[0], *asked]:
     print(example.id, [a.tolist() for axis in example.features.values() for a in axis.values()])
 """
 

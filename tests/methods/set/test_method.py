@@ -33,8 +33,9 @@ LIMIT = 3
 
 
 def method_of(vocabulary, **macros):
-    settings = experiment.load([], {"DTYPE": "float32", "DROPOUT_RATE": 0.0} | macros)
     architecture = Architecture(16, 3, 4, 24, 1, 1, tied_head=False)
+    fixed = {"DTYPE": "float32", "DROPOUT_RATE": 0.0, "RANDOM_ARCHITECTURE": vars(architecture)}
+    settings = experiment.load([], fixed | macros)
     return Set(settings, architecture, vocabulary, make_mesh(devices=jax.devices()[:1]))
 
 
@@ -72,7 +73,7 @@ def log_probs_after(method):
 
 def test_the_loss_sums_over_the_target_tokens_of_packed_examples(method, params, log_probs_after):
     state, location = method.parts(GRIDS, GRIDS)
-    examples = [state.examples[0], *location.examples[:2]]
+    examples = [state.versions[0][0], *location.versions[0][:2]]
     batch = pack([examples[:2], examples[2:], []], {"source": 160, "target": 6})
     total, count = jax.jit(state.loss)(params, batch, jax.random.key(0))
     expected = [
@@ -85,7 +86,7 @@ def test_the_loss_sums_over_the_target_tokens_of_packed_examples(method, params,
 
 
 def test_state_probabilities_are_shared_out_among_distinct_answers(method, params, log_probs_after):
-    examples = method.parts(GRIDS, GRIDS)[0].examples
+    examples = method.parts(GRIDS, GRIDS)[0].versions[0]
     candidates = [1067, 1067, 3223, 888, 482, 10123]
     actual = answering.state_log_probs(method.t5, method.mesh, params, examples, candidates)
     whole = np.exp([log_probs_after(params, example, [])[candidates] for example in examples])
@@ -186,8 +187,8 @@ def test_dev_scores_are_weighted_event_f1_and_stemmed_accuracy(method):
 @pytest.mark.parametrize(("kept", "steps"), [("all", "01230123012"), ("asked", "01230")])
 def test_which_steps_are_taught(vocabulary, kept, steps):
     state, location = method_of(vocabulary, LOCATION_EXAMPLES=kept).parts(GRIDS, GRIDS)
-    assert "".join(example.id[-1] for example in state.examples) == "12312312"
-    assert "".join(example.id[-1] for example in location.examples) == steps
+    assert "".join(example.id[-1] for example in state.versions[0]) == "12312312"
+    assert "".join(example.id[-1] for example in location.versions[0]) == steps
 
 
 def test_a_dev_procedure_that_is_too_long_is_refused_before_training(method):
