@@ -1,0 +1,42 @@
+"""`set-jax evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from set_jax.cli.options import SPLIT_HELP, Dataset, Json, Model, load_tracker
+from set_jax.errors import InputError
+
+EXAMPLE = "set-jax evaluate --dataset propara --split dev"
+
+
+def command(
+    context: typer.Context,
+    dataset: Dataset,
+    split: Annotated[str, Option(help=SPLIT_HELP)],
+    model: Model = "default",
+    output: Annotated[Path | None, Option(help="Keep the predictions: .tsv or .jsonl.")] = None,
+    json: Json = False,
+) -> None:
+    """Predict a split of a data set and score it."""
+    from set_jax.data import datasets
+    from set_jax.output import scores, writers
+    from set_jax.progress import with_progress
+    from set_jax.scoring import report
+
+    if output:
+        writers.format_of(output)
+        writers.check_writable(output)
+    procedures = [grid.procedure for grid in datasets.load(dataset, split)]
+    if output and datasets.holds(dataset, output):
+        raise InputError("is also an input; write to another file", output)
+    predictions = load_tracker(context, model).track_all(procedures)
+    grids = list(with_progress(predictions, "predicting", len(procedures)))
+    if output:
+        writers.write(grids, writers.format_of(output), output)
+    rows = [row for grid in grids for row in grid.rows()]
+    sentence_level = datasets.has_sentence_level(dataset, split)
+    result = report.score(datasets.answers(dataset, split), rows, sentence_level=sentence_level)
+    scores.print_scores(result, json)
