@@ -59,7 +59,8 @@ class Layout:
             random.shuffle(order)
             for index in np.flatnonzero(random.random(len(names)) < ALIAS_SHUFFLES):
                 names[index] = ";".join(random.permutation(aliases(names[index])))
-        for group in map(list, np.array_split(order, self._passes)) if names else ():
+        for indices in np.array_split(order, self._passes) if names else ():
+            group: list[int] = indices.tolist()
             yield self._example([names[i] for i in group], [tracks[i] for i in group if tracks])
 
     def _count_passes(self, most_entities: int | None, limit: int) -> int:
