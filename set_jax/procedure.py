@@ -1,6 +1,7 @@
 """What every part of set-jax passes around: a `Procedure` goes in and a `Grid` comes out."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
@@ -93,7 +94,32 @@ class Track:
     spans: tuple[Span | None, ...] | None = None
 
 
-class ProParaScheme:
+class Scheme(ABC):
+    """A label scheme: its states, and how they go with each other and with locations."""
+
+    name: ClassVar[str]
+    states: ClassVar[tuple[str, ...]]
+    successors: ClassVar[Mapping[str, tuple[str, ...]]]
+    actions: ClassVar[Mapping[str, str]]  # Each state's word in the six-column format.
+    events: ClassVar[tuple[str, ...]]  # The states in which an entity may arrive or vanish.
+    # Whether locations are names that count as spelt, in the text or not, rather than its words.
+    exact_locations: ClassVar[bool]
+
+    @abstractmethod
+    def contradiction(self, track: Track) -> str | None:
+        """Says where a track of the right length breaks the scheme."""
+
+    def action(self, state: str) -> str:
+        return self.actions[state]
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+class ProParaScheme(Scheme):
     """ProPara's label scheme, under which states follow from locations."""
 
     name = "propara"
@@ -103,6 +129,12 @@ class ProParaScheme:
         **dict.fromkeys(("create", "exist", "move"), ("exist", "move", "destroy")),
         **dict.fromkeys(("destroy", "post"), ("post", "create")),
     }
+    events = ("create", "move", "destroy")
+    actions: ClassVar = {
+        **dict.fromkeys(("prior", "post", "exist"), "NONE"),
+        **{state: state.upper() for state in ("create", "destroy", "move")},
+    }
+    exact_locations = False
 
     def states_of(self, locations: Sequence[str]) -> tuple[str, ...]:
         states = []
@@ -129,11 +161,35 @@ class ProParaScheme:
                 return f"has state {state!r} in step {step}, but {change}"
         return None
 
-    def action(self, state: str) -> str:
-        return state.upper() if state in ("create", "move", "destroy") else "NONE"
+
+class RecipesScheme(Scheme):
+    """Recipes' label scheme: an ingredient takes part in a step (`exist`) or does not.
+
+    `-` means "not used yet". States do not follow from locations, and any pairing is valid: a new
+    location counts as a change only in an `exist` step.
+    """
+
+    name = "recipes"
+    states = ("exist", "outside")
+    successors: ClassVar = dict.fromkeys(states, states)
+    events = ("exist",)
+    actions: ClassVar = {state: state.upper() for state in states}
+    exact_locations = True
+
+    def contradiction(self, track: Track) -> str | None:
+        for step, state in enumerate(track.states, 1):
+            if state not in self.states:
+                return f"has state {state!r} in step {step}; Recipes has only 'exist' and 'outside'"
+        return None
 
 
-PROPARA = ProParaScheme()
+PROPARA, RECIPES = ProParaScheme(), RecipesScheme()
+SCHEMES: dict[str, Scheme] = {scheme.name: scheme for scheme in (PROPARA, RECIPES)}
+
+
+def scheme_of(row: Row) -> Scheme:
+    """The schemes share no action, so one row tells which it is under."""
+    return RECIPES if row.action in RECIPES.actions.values() else PROPARA
 
 
 @dataclass(frozen=True)
@@ -142,7 +198,7 @@ class Grid:
 
     procedure: Procedure
     tracks: tuple[Track, ...]
-    scheme: ProParaScheme = field(default=PROPARA, repr=False)
+    scheme: Scheme = field(default=PROPARA, repr=False)
 
     def __post_init__(self) -> None:
         if tuple(track.name for track in self.tracks) != self.procedure.entities:

@@ -1,10 +1,10 @@
-"""Labelled data sets by name: `propara`, or a folder of JSON Lines with a file for each split."""
+"""Labelled data sets by name: `propara`, `recipes`, or a folder of JSON Lines, a file a split."""
 
 from pathlib import Path
 
-from set_jax.data import jsonl, propara, rows
+from set_jax.data import jsonl, propara, recipes, rows
 from set_jax.errors import InputError
-from set_jax.procedure import Grid, Row
+from set_jax.procedure import PROPARA, Grid, Row
 
 _SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation"), "test": ("test",)}
 
@@ -20,8 +20,13 @@ def load(dataset: str, split: str) -> list[Grid]:
     split = canonical_split(split)
     if dataset == "propara":
         return propara.load(split)
+    if dataset == "recipes":
+        return recipes.load(split)
+    path, train = _split_file(Path(dataset), split), Path(dataset, "train.jsonl")
+    # A small split may not show its scheme, and then has that of the training set.
+    scheme = jsonl.shown_scheme(path) or (jsonl.shown_scheme(train) if train.is_file() else None)
     grids: dict[str, Grid] = {}
-    for grid in jsonl.read_grids(_split_file(Path(dataset), split)):
+    for grid in jsonl.read_grids(path, scheme or PROPARA):
         if earlier := grids.get(grid.procedure.id):
             raise grid.procedure.error(f"repeats the id of {earlier.procedure.source}")
         grids[grid.procedure.id] = grid
@@ -39,7 +44,8 @@ def read_predictions(path: Path, dataset: str) -> list[Row]:
     """Rows to score, from our JSON Lines or from the six-column format."""
     if path.suffix.lower() == ".jsonl":
         return [row for grid in jsonl.read_grids(path) for row in grid.rows()]
-    return rows.read_rows(path, integer_ids=dataset == "propara")
+    is_propara = dataset == "propara"
+    return rows.read_rows(path, integer_ids=is_propara, scheme=PROPARA if is_propara else None)
 
 
 def has_sentence_level(dataset: str, split: str) -> bool:
@@ -55,7 +61,9 @@ def holds(dataset: str, path: Path) -> bool:
 
 def _split_file(folder: Path, split: str) -> Path:
     if not folder.is_dir():
-        raise InputError("is not a data set; give `propara` or a folder of JSON Lines", folder)
+        raise InputError(
+            "is not a data set; give `propara`, `recipes` or a folder of JSON Lines", folder
+        )
     names = [f"{name}.jsonl" for name in _SPLIT_NAMES[split]]
     found = [name for name in names if (folder / name).exists()]
     if not found:

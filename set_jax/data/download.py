@@ -28,6 +28,7 @@ _LEADERBOARD = (
     f"{_ALLENAI}/aristo-leaderboard/60d5be31b5a7d36f29d13223ece29a8d2bfa8b5f/propara/data"
 )
 _SENTENCE_LEVEL = f"{_ALLENAI}/propara/51a3cccbedcbe5f92276f9925e0ce1e6ec4247bb/tests/fixtures/eval"
+_LEXIS = "https://raw.githubusercontent.com/ghamzak/Lexis/252a50067ea3401eb777f9d071fc44a7770abcfa"
 
 PINNED_FILES = {
     "propara/train/answers.tsv": Pinned(
@@ -66,20 +67,27 @@ PINNED_FILES = {
         f"{_SENTENCE_LEVEL}/para_id.test.txt",
         "bd6e267b40046ed64d0d252d2f71bf60b9d7634c6f7b900eae6b157ff4f3bfb2",
     ),
+    "recipes/npn/dev2.pickle": Pinned(
+        f"{_LEXIS}/data/recipes/dev2.pickle",
+        "aa6ae15fbb1d6c0efde1e5147be13da3b0e8666149c756af2d2e6e4f12f3dde5",
+    ),
+    "recipes/npn/test2.pickle": Pinned(
+        f"{_LEXIS}/data/recipes/test2.pickle",
+        "76c6f4fd0123dcf9e5dbff0950823a965d9f4bdabdc3f8ecf7ac55264de1187c",
+    ),
 }
 
 
 def data_file(relative: str) -> Path:
     """The local path of a data file such as `propara/dev/answers.tsv`, downloaded if need be."""
-    if folder := os.environ.get(DATA_DIR_VARIABLE):
-        path = Path(folder).expanduser() / relative
-        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an unreadable folder)
+    path = _data_folder() / relative
+    if os.environ.get(DATA_DIR_VARIABLE):
+        if not local_file(relative):
             origin = f" from {PINNED_FILES[relative].url}" if relative in PINNED_FILES else ""
             fix = f"put the file there{origin}, or unset {DATA_DIR_VARIABLE} to download it"
             raise InputError(f"not found; {fix}", path)
         return path
     pinned = PINNED_FILES[relative]
-    path = cache_folder() / relative
     try:
         if not (path.is_file() and _sha256(path.read_bytes()) == pinned.sha256):
             _write_atomically(path, _download(pinned))
@@ -87,6 +95,17 @@ def data_file(relative: str) -> Path:
         cause = f"could not download {relative}: {error}\n{_manual_instructions(relative)}"
         raise InputError(cause) from None
     return path
+
+
+def local_file(relative: str) -> Path | None:
+    """A data file that is never downloaded, if the user has put it beside the others."""
+    path = _data_folder() / relative
+    # Path.is_file raises on an unreadable folder.
+    return path if os.path.isfile(path) else None  # noqa: PTH113
+
+
+def _data_folder() -> Path:
+    return Path(os.environ.get(DATA_DIR_VARIABLE) or cache_folder()).expanduser()
 
 
 def cache_folder() -> Path:

@@ -10,7 +10,7 @@ import msgspec
 
 from set_jax.data.lines import numbered_lines
 from set_jax.errors import InputError
-from set_jax.procedure import PROPARA, Grid, Procedure, Span, Track
+from set_jax.procedure import PROPARA, SCHEMES, Grid, Procedure, ProParaScheme, Scheme, Span, Track
 
 MAX_NESTING = 50
 CONFIDENCE_DIGITS = 4
@@ -28,18 +28,39 @@ class _Record(msgspec.Struct):
     steps: tuple[str, ...]
     id: str | int | None = None
     entities: list[str | _Entity] | None = None
+    scheme: Any = None
 
 
 def read_procedures(path: Path) -> Iterator[Procedure]:
     """Yields each line's procedure, without any labels that it has."""
-    for procedure, _ in _read(path):
+    for procedure, *_ in _read(path):
         yield procedure
 
 
-def read_grids(path: Path) -> Iterator[Grid]:
-    """Yields each line of a labelled file, in which every entity has locations."""
-    for procedure, entities in _read(path):
-        yield _labelled_grid(procedure, entities)
+def read_grids(path: Path, scheme: Scheme | None = None) -> Iterator[Grid]:
+    """Yields each line of a labelled file, in which every entity has locations.
+
+    All are under one scheme: that given, or else that which the file shows, or else ProPara's.
+    """
+    scheme = scheme or shown_scheme(path) or PROPARA
+    for procedure, entities, named in _read(path):
+        if named not in (None, scheme.name):
+            raise procedure.error(f"names the scheme {named!r} in a file of {scheme.name!r} labels")
+        yield _labelled_grid(procedure, entities, scheme)
+
+
+def shown_scheme(path: Path) -> Scheme | None:
+    """The first scheme that a line names, or that alone has all of a line's states."""
+    for procedure, entities, named in _read(path):
+        if named is not None:
+            if str(named) not in SCHEMES:
+                raise procedure.error(f"names the scheme {named!r}; use {' or '.join(SCHEMES)}")
+            return SCHEMES[named]
+        states = {state for entity in entities for state in entity.states or ()}
+        fitting = [scheme for scheme in SCHEMES.values() if states <= set(scheme.states)]
+        if len(fitting) == 1:
+            return fitting[0]
+    return None
 
 
 def write(grids: Iterable[Grid], file: TextIO) -> None:
@@ -49,6 +70,8 @@ def write(grids: Iterable[Grid], file: TextIO) -> None:
             "steps": grid.procedure.steps,
             "entities": [_encode_track(track) for track in grid.tracks],
         }
+        if grid.scheme != PROPARA:
+            record["scheme"] = grid.scheme.name
         file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
@@ -69,7 +92,7 @@ def _encode_span(span: Span) -> dict[str, int]:
     return {key: int(value) for key, value in span._asdict().items()}
 
 
-def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity]]]:
+def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity], Any]]:
     is_empty = True
     for number, line in numbered_lines(path):
         is_empty = False
@@ -78,7 +101,7 @@ def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity]]]:
         raise InputError("has no procedures", path)
 
 
-def _parse(line: str, path: Path, number: int) -> tuple[Procedure, list[_Entity]]:
+def _parse(line: str, path: Path, number: int) -> tuple[Procedure, list[_Entity], Any]:
     try:
         record = msgspec.convert(_decode_shallow(line), _Record)
     except RecursionError:
@@ -94,7 +117,7 @@ def _parse(line: str, path: Path, number: int) -> tuple[Procedure, list[_Entity]
         entities=tuple(entity.name for entity in entities),
         source=f"{path}:{number}",
     )
-    return procedure, entities
+    return procedure, entities, record.scheme
 
 
 def _decode_shallow(line: str) -> Any:
@@ -113,7 +136,7 @@ def _decode_shallow(line: str) -> Any:
     raise RecursionError
 
 
-def _labelled_grid(procedure: Procedure, entities: list[_Entity]) -> Grid:
+def _labelled_grid(procedure: Procedure, entities: list[_Entity], scheme: Scheme) -> Grid:
     if not entities:
         raise procedure.error("has no `entities`, which labelled data needs")
     tracks: dict[str, Track] = {}
@@ -123,9 +146,13 @@ def _labelled_grid(procedure: Procedure, entities: list[_Entity]) -> Grid:
         if entity.name in tracks:
             raise procedure.error(f"lists the entity {entity.name!r} twice")
         locations = tuple(location.strip() for location in entity.locations)
-        tracks[entity.name] = Track(entity.name, PROPARA.states_of(locations), locations)
+        states = scheme.states_of(locations) if isinstance(scheme, ProParaScheme) else entity.states
+        if states is None:
+            cause = f"has no `states` for {entity.name!r}, which the {scheme.name!r} scheme needs"
+            raise procedure.error(cause)
+        tracks[entity.name] = Track(entity.name, states, locations)
     # The locations are checked alone first, so that only the states can be at fault after that.
-    grid = Grid(procedure, tuple(tracks.values()))
+    grid = Grid(procedure, tuple(tracks.values()), scheme)
     stated_tracks = tuple(
         track if entity.states is None else replace(track, states=entity.states)
         for track, entity in zip(grid.tracks, entities, strict=True)

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from set_jax.errors import InputError
-from set_jax.procedure import ABSENT, MAX_STEPS, UNKNOWN, Row
+from set_jax.procedure import ABSENT, MAX_STEPS, PROPARA, SCHEMES, UNKNOWN, Row, Scheme, scheme_of
 
-ACTIONS = ("NONE", "CREATE", "DESTROY", "MOVE")
 COLUMNS = ", ".join(Row._fields)
 
 # Whether each event needs the participant to exist (before, after) it.
@@ -34,16 +33,20 @@ def read_lines(path: Path | str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def read_rows(path: Path | str, *, integer_ids: bool = True) -> list[Row]:
+def read_rows(
+    path: Path | str, *, integer_ids: bool = True, scheme: Scheme | None = PROPARA
+) -> list[Row]:
     """Reads answers or predictions, one row for each line.
 
     ProPara's paragraph ids are integers, so `07` and `7` name one paragraph. Other data sets
-    pass `integer_ids=False`, which keeps ids as written.
+    pass `integer_ids=False`, which keeps ids as written. With no `scheme`, the first row sets it.
     """
     rows = []
     for number, line in enumerate(read_lines(path), 1):
         try:
             rows.append(_parse(line, integer_ids))
+            _check_action(rows[-1], scheme)
+            scheme = scheme or scheme_of(rows[0])
         except RefusalError as refusal:
             raise RefusalError(refusal.reason, refusal.cause, path, number) from None
     if not rows:
@@ -63,7 +66,6 @@ def _parse(line: str, integer_ids: bool) -> Row:
     if not 1 <= row.step <= MAX_STEPS:
         cause = f"step {step:.20} is out of range; steps count from 1, up to {MAX_STEPS:,}"
         raise RefusalError("step", cause)
-    _check_action(row)
     return row
 
 
@@ -75,12 +77,13 @@ def _integer(column: str, text: str) -> int:
         raise RefusalError("integer", cause) from None
 
 
-def _check_action(row: Row) -> None:
-    if row.action not in ACTIONS:
-        cause = f"unknown action {row.action[:40]!r}; write one of {', '.join(ACTIONS)}"
-        raise RefusalError("action", cause)
-    if row.action == "NONE":
-        if row.before != row.after:
+def _check_action(row: Row, scheme: Scheme | None) -> None:
+    if row.action not in (scheme or scheme_of(row)).actions.values():
+        schemes = [scheme] if scheme else SCHEMES.values()
+        known = ", or of ".join(", ".join(dict.fromkeys(s.actions.values())) for s in schemes)
+        raise RefusalError("action", f"unknown action {row.action[:40]!r}; write one of {known}")
+    if row.action not in _EXISTS_AROUND:
+        if row.action == "NONE" and row.before != row.after:
             cause = f"NONE goes from {row.before!r} to {row.after!r}"
             raise RefusalError("none_locations", f"{cause}; make them equal or change the action")
         return
