@@ -164,6 +164,5 @@ def test_an_unusable_configuration_is_named(folder, settings):
 def test_a_path_that_is_no_checkpoint_is_not_blamed_on_the_connection(tmp_path):
     with pytest.raises(InputError, match="no such folder"):
         Pretrained(str(tmp_path / "absent")).architecture()
-    (tmp_path / "model.json").write_text("{}")
-    with pytest.raises(InputError, match="is a set-jax model"):
-        Pretrained(str(tmp_path)).architecture()
+    with pytest.raises(InputError, match="is a file"):
+        Pretrained(__file__).architecture()
