@@ -33,10 +33,10 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     input_length: Count
     target_length: Count
 
-    prompts: Literal["paper", "code", "quoted"]
+    prompts: Literal["paper", "code", "quoted", "step", "process"]
     num_states: Literal[5, 6]
     location_examples: Literal["all", "asked"]
-    decoding: Literal["best", "rules", "crf", "mention", "likeliest", "risk"]
+    decoding: Literal["best", "raw", "rules", "crf", "mention", "likeliest", "risk"]
 
     entities_per_pass: Count | None
     adapter_rank: Count | None
@@ -80,7 +80,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
 # The settings and decodings that only one method reads. The other refuses them.
 _OWNERS = {
     **dict.fromkeys(("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES", "TARGET_LENGTH"), "set"),
-    **dict.fromkeys(("rules", "crf", "mention"), "set"),
+    **dict.fromkeys(("raw", "rules", "crf", "mention"), "set"),
     **dict.fromkeys(("ENTITIES_PER_PASS", "ADAPTER_RANK", "CHAIN_LOSS", "AUGMENT"), "grid"),
     **dict.fromkeys(("MEMBERS", "likeliest", "risk"), "grid"),
 }
@@ -129,6 +129,9 @@ def load(
         if owner != method and value != defaults[name].value:
             cause = f"{name} = {value!r} is for METHOD {owner!r}, not {method!r}"
             raise InputError(cause, *bindings[name][1:])
+    if (values["PROMPTS"], values["LOCATION_EXAMPLES"]) == ("process", "asked"):
+        cause = "PROMPTS = 'process' writes every location at once; LOCATION_EXAMPLES must be 'all'"
+        raise InputError(cause, *bindings["LOCATION_EXAMPLES"][1:])
     if values["UNLABELLED"] and not values["TEACHER"]:
         raise InputError("UNLABELLED needs a TEACHER to label it", *bindings["UNLABELLED"][1:])
     return Experiment(*values.values())
@@ -185,7 +188,10 @@ def _read(
     except SyntaxError as error:
         cause = re.sub(r"\s+", " ", error.msg)
         raise InputError(f"not valid gin: {cause}", path, error.lineno) from error
-    except (OSError, UnicodeError, TokenError, TypeError) as error:
+    except TokenError as error:
+        cause, (line, _) = error.args
+        raise InputError(f"not valid gin: {cause}", path, line) from error
+    except (OSError, UnicodeError, TypeError) as error:
         raise InputError(f"cannot be read as gin: {error}", path) from error
     for statement in statements:
         line = statement.location.line_num

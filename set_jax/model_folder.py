@@ -18,7 +18,7 @@ from set_jax.errors import InputError
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Weights
 from set_jax.methods.registry import build_method
-from set_jax.procedure import PROPARA, Grid, Procedure
+from set_jax.procedure import SCHEMES, Grid, Procedure, Scheme
 from set_jax.t5 import adapters
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
@@ -92,8 +92,8 @@ def save(model: Model, folder: Path) -> None:
     manifest = _Manifest(
         FORMAT_VERSION,
         experiment.method,
-        PROPARA.name,
-        PROPARA.states,
+        method.scheme.name,
+        method.scheme.states,
         method.t5.architecture,
         list(model.weights),
         model.calibration,
@@ -111,9 +111,7 @@ def save(model: Model, folder: Path) -> None:
 
 def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
     """Opens a model folder, the run that holds one, or the shipped model, named `default`."""
-    folder = SHIPPED / name if name == "default" else Path(name)
-    if (folder / IN_RUN / MANIFEST).is_file():
-        folder /= IN_RUN
+    folder = _find(name)
     for setting in overrides.keys() - PREDICTION_SETTINGS:
         cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
         raise InputError(cause, f"--gin.{setting}")
@@ -123,7 +121,7 @@ def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
         [folder / GIN], {"FSDP_SHARDS": 1, "TENSOR_SHARDS": 1, **overrides}
     )
     words = Pretrained(manifest.base or str(folder)).vocabulary()
-    method = build_method(experiment, manifest.architecture, words)
+    method = build_method(experiment, manifest.architecture, words, SCHEMES[manifest.label_scheme])
     stored = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
 
     def place(params: Params) -> Params:
@@ -132,6 +130,16 @@ def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
     base = place(method.initial_params(adapters.BASE, experiment.dtype)) if manifest.base else {}
     weights = {part: place(params) | base for part, params in stored.items()}
     return Model(method, weights, manifest.calibration)
+
+
+def scheme(name: str | Path) -> Scheme:
+    """A model's label scheme, without loading its weights."""
+    return SCHEMES[_read_manifest(_find(name)).label_scheme]
+
+
+def _find(name: str | Path) -> Path:
+    folder = SHIPPED / name if name == "default" else Path(name)
+    return folder / IN_RUN if (folder / IN_RUN / MANIFEST).is_file() else folder
 
 
 def _read_manifest(folder: Path) -> _Manifest:
@@ -143,9 +151,12 @@ def _read_manifest(folder: Path) -> _Manifest:
         version = msgspec.json.decode(text, type=_Version).format_version
         if version > FORMAT_VERSION:
             raise InputError(f"format version {version} needs a newer set-jax", path)
-        return msgspec.json.decode(text, type=_Manifest)
+        manifest = msgspec.json.decode(text, type=_Manifest)
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"the model is damaged ({error})", path) from error
+    if manifest.label_scheme not in SCHEMES:
+        raise InputError(f"there is no label scheme {manifest.label_scheme!r}", path)
+    return manifest
 
 
 def _verify(folder: Path) -> None:

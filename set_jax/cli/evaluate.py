@@ -29,9 +29,14 @@ def command(
     if output:
         writers.format_of(output)
         writers.check_writable(output)
-    procedures = [grid.procedure for grid in datasets.load(dataset, split)]
+    gold = datasets.load(dataset, split)
+    procedures = [grid.procedure for grid in gold]
     if output and datasets.holds(dataset, output):
         raise InputError("is also an input; write to another file", output)
+
+    from set_jax import model_folder
+
+    report.check_schemes(gold[0].scheme, model_folder.scheme(model), model)
     predictions = load_tracker(context, model).track_all(procedures)
     grids = list(with_progress(predictions, "predicting", len(procedures)))
     if output:

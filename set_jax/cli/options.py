@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Model = Annotated[
     str, Option(help="A model folder or a training run; default is the shipped model.")
 ]
-Dataset = Annotated[str, Option(help="propara, or a folder of labelled JSON Lines.")]
+Dataset = Annotated[str, Option(help="propara, recipes, or a folder of labelled JSON Lines.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SPLIT_HELP = "train, dev (or validation) or test."
 

@@ -18,6 +18,10 @@ def command(
     dataset: Dataset,
     split: Annotated[str | None, Option(help=SPLIT_HELP)] = None,
     answers: Annotated[Path | None, Option(help="Gold answers, in place of a split.")] = None,
+    by_mention: Annotated[
+        bool,
+        Option("--by-mention", help="Also score the steps that name the entity, and the rest."),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Score a predictions file."""
@@ -33,7 +37,12 @@ def command(
         gold = datasets.read_predictions(answers, dataset)
     else:
         raise InputError("give either --split or --answers")
+    texts = None
+    if by_mention:
+        if not split:
+            raise InputError("--by-mention needs the steps' text; give --split, not --answers")
+        texts = {grid.procedure.id: grid.procedure.steps for grid in datasets.load(dataset, split)}
     sentence_level = split is not None and datasets.has_sentence_level(dataset, split)
     predicted = datasets.read_predictions(file, dataset)
-    result = report.score(gold, predicted, sentence_level=sentence_level, source=file)
+    result = report.score(gold, predicted, sentence_level=sentence_level, source=file, texts=texts)
     scores.print_scores(result, json)

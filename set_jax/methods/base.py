@@ -9,9 +9,10 @@ import jax
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.packing import Batch, Example
-from set_jax.procedure import Grid, Procedure
+from set_jax.procedure import PROPARA, Grid, Procedure, Scheme
 from set_jax.t5.config import Architecture, Compute
 from set_jax.t5.network import T5, Params
 from set_jax.t5.pretrained import Pretrained
@@ -40,11 +41,25 @@ class Method(ABC):
     """Turns procedures into grids. It owns its examples, its loss and its decoding."""
 
     def __init__(
-        self, experiment: Experiment, architecture: Architecture, vocabulary: Vocabulary, mesh: Mesh
+        self,
+        experiment: Experiment,
+        architecture: Architecture,
+        vocabulary: Vocabulary,
+        mesh: Mesh,
+        scheme: Scheme = PROPARA,
     ) -> None:
         self.experiment, self.vocabulary, self.mesh = experiment, vocabulary, mesh
+        self.scheme = scheme
+        if experiment.decoding not in (known := ("best", *self.decodings)):
+            cause = f"DECODING cannot be {experiment.decoding!r} under the {scheme.name!r} scheme"
+            raise InputError(f"{cause}: use one of {', '.join(map(repr, known))}")
         compute = Compute(experiment.dtype, experiment.dropout_rate, experiment.remat)
         self.t5 = T5(architecture, compute)
+
+    @property
+    def decodings(self) -> Sequence[str]:
+        """The values of DECODING, besides 'best', that suit the scheme."""
+        return (self.experiment.decoding,)
 
     def initial_params(self, names: Sequence[str] = (), dtype: str = "float32") -> Params:
         """T5's weights, or those named, on the host, with the layers' kernels in `dtype`."""

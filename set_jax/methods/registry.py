@@ -6,6 +6,7 @@ from set_jax.mesh import make_mesh
 from set_jax.methods.base import Method
 from set_jax.methods.grid.method import GridMethod
 from set_jax.methods.set.method import Set
+from set_jax.procedure import PROPARA, Scheme
 from set_jax.t5.config import Architecture
 from set_jax.t5.vocabulary import Vocabulary
 
@@ -13,7 +14,10 @@ METHODS: dict[str, type[Method]] = {"set": Set, "grid": GridMethod}
 
 
 def build_method(
-    experiment: Experiment, architecture: Architecture, vocabulary: Vocabulary
+    experiment: Experiment,
+    architecture: Architecture,
+    vocabulary: Vocabulary,
+    scheme: Scheme = PROPARA,
 ) -> Method:
     if architecture.vocabulary_size < vocabulary.size:
         raise InputError(
@@ -21,4 +25,4 @@ def build_method(
             f"only {architecture.vocabulary_size:,}"
         )
     mesh = make_mesh(experiment.fsdp_shards, experiment.tensor_shards)
-    return METHODS[experiment.method](experiment, architecture, vocabulary, mesh)
+    return METHODS[experiment.method](experiment, architecture, vocabulary, mesh, scheme)

@@ -1,13 +1,16 @@
 """The words of a procedure, from which locations are taken in its own spelling."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from set_jax.procedure import Procedure, Span
+from set_jax.procedure import ABSENT, UNKNOWN, Grid, Procedure, Span
 from set_jax.scoring.stemming import stemmed_words
 
 Stems = tuple[str, ...]
+
+MAX_UNSPELT = 200
 
 _LETTERS = r"[\w\u0300-\u036f]+"  # With combining accents, which `\w` leaves out.
 _WORD = re.compile(rf"({_LETTERS}(?:['\u2019-]{_LETTERS})*)|\S")
@@ -63,3 +66,16 @@ def nearest_place(procedure: Procedure, spans: Sequence[Span], step: int) -> Pla
     """Of several occurrences of a location, the one nearest to the step, or else the earlier."""
     span = min(spans, key=lambda span: (abs(span.step - step), span))
     return Place(procedure.steps[span.step - 1][span.start : span.end], span)
+
+
+def unspelt_locations(grids: Sequence[Grid]) -> list[str]:
+    """The commonest gold locations that a procedure uses without spelling them, such as `fridge`.
+
+    Where locations count as spelt, a model must be able to answer these besides the text's words.
+    """
+    uses: Counter[str] = Counter()
+    for grid in grids:
+        text = " ".join(word.text for word in procedure_words(grid.procedure))
+        used = {place for track in grid.tracks for place in track.locations} - {ABSENT, UNKNOWN}
+        uses.update(sorted(place for place in used if f" {place} " not in f" {text} "))
+    return [location for location, _ in uses.most_common(MAX_UNSPELT)]

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from set_jax.scoring import document, sentence
+from set_jax.scoring import changes, document, sentence
 
 _SENTENCE_TITLES = {
     "sentence": "Sentence level (official)",
     "sentence_koala": "Sentence level (KOALA's variant)",
 }
+_CHANGE_LABELS = {"recipes": "all", "recipes_named": "to a named place"}
+_MEASURES = ("precision", "recall", "f1")
 _HEADLINES = {"cat1": "Cat-1", "cat2": "Cat-2", "cat3": "Cat-3", "macro": "macro", "micro": "micro"}
 
 
@@ -20,24 +22,50 @@ def print_scores(report: dict[str, Any], as_json: bool) -> None:
 
 
 def _sections(report: dict[str, Any]) -> Iterator[str]:
-    yield _document_table(report["document"], report["intervals"]["document"])
-    for key, title in _SENTENCE_TITLES.items():
-        if key in report:
-            yield _sentence_table(
-                title, report[key], report["questions"][key], report["intervals"][key]
-            )
-        elif key in report["notes"]:
-            yield f"{title} is left out, as {report['notes'][key]}."
+    if "document" in report:
+        yield _document_table(report["document"], report["intervals"]["document"])
+    yield from _step_sections(report, "")
+    for part, scores in report.get("by_mention", {}).items():
+        yield from _step_sections(scores, f", {part} steps")
     yield (
         "In brackets: {level:.0%} intervals from {resamples:,} resamples of the paragraphs "
         "(n = {paragraphs:,}, seed {seed})."
     ).format(**report["bootstrap"])
 
 
+def _step_sections(report: dict[str, Any], suffix: str) -> Iterator[str]:
+    """The metrics that judge each step, and so can be split by mention."""
+    if "recipes" in report:
+        yield _change_table(f"Location changes{suffix}", report)
+    if note := report["notes"].get("recipes"):
+        yield f"Note that {note}."
+    for key, title in _SENTENCE_TITLES.items():
+        if key in report:
+            yield _sentence_table(
+                title + suffix, report[key], report["questions"][key], report["intervals"][key]
+            )
+        elif key in report["notes"]:
+            yield f"{title}{suffix} is left out, as {report['notes'][key]}."
+
+
+def _change_table(title: str, report: dict[str, Any]) -> str:
+    rows = [
+        [
+            label,
+            *(
+                _cell(report[key][m], report["intervals"][key][m], changes.DIGITS)
+                for m in _MEASURES
+            ),
+            *map(str, report["counts"][key].values()),
+        ]
+        for key, label in _CHANGE_LABELS.items()
+    ]
+    return _table([title, "precision", "recall", "F1", *changes.COUNTS], rows)
+
+
 def _document_table(scores: dict[str, Any], intervals: dict[str, Any]) -> str:
     def row(label: str, values: dict[str, Any], bounds: dict[str, Any]) -> list[str]:
-        measures = ("precision", "recall", "f1")
-        return [label, *(_cell(values[key], bounds[key], document.DIGITS) for key in measures)]
+        return [label, *(_cell(values[key], bounds[key], document.DIGITS) for key in _MEASURES)]
 
     return _table(
         ["Document level", "precision", "recall", "F1"],

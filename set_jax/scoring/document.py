@@ -4,9 +4,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from set_jax.data.rows import RefusalError
 from set_jax.procedure import Row
-from set_jax.scoring.common import Paragraph, by_paragraph, column_totals, f1, mean
+from set_jax.scoring.common import (
+    Paragraph,
+    by_paragraph,
+    check_participants,
+    column_totals,
+    f1,
+    mean,
+)
 from set_jax.scoring.summary import Summary, summarise
 
 QUESTIONS = Summary._fields
@@ -23,7 +29,7 @@ def paragraph_values(
     gold: dict[str, Paragraph], predicted: dict[str, Paragraph], source: Path | str | None = None
 ) -> list[list[float]]:
     """For each gold paragraph, eight values: each question's precision and recall."""
-    _check_participants(gold, predicted, source)
+    check_participants(gold, predicted, source)
     return [
         [
             value
@@ -57,23 +63,3 @@ def precision_and_recall(gold: Any, predicted: Any) -> tuple[float, float]:
 
 def _mean_best_similarity(answers: Sequence[Any], others: Sequence[Any]) -> float:
     return mean([max(0.0, *map(answer.similarity, others)) for answer in answers])
-
-
-def _check_participants(
-    gold: dict[str, Paragraph], predicted: dict[str, Paragraph], source: Path | str | None
-) -> None:
-    if not gold:
-        raise RefusalError("empty", "there are no answers to score against")
-    for key, participants in gold.items():
-        if key not in predicted:
-            cause = f"paragraph {key} has no rows; predict every paragraph of the answers"
-            raise RefusalError(
-                "participants", f"{cause}, and check that the split is right", source
-            )
-        missing = [name for name in participants if name not in predicted[key]]
-        extra = [name for name in predicted[key] if name not in participants]
-        if missing or extra:
-            faults = [f"lacks {missing}"] * bool(missing) + [f"adds {extra}"] * bool(extra)
-            cause = f"paragraph {key} {' and '.join(faults)}"
-            fix = "name the participants exactly as the answers do"
-            raise RefusalError("participants", f"{cause}; {fix}", source)

@@ -1,16 +1,21 @@
 """Puts the metrics and their intervals together into one report that JSON can hold."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from set_jax.procedure import Row
-from set_jax.scoring import bootstrap, document, sentence
+from set_jax.data.rows import RefusalError
+from set_jax.errors import InputError
+from set_jax.procedure import PROPARA, RECIPES, Grid, Row, Scheme, mentions, scheme_of
+from set_jax.scoring import bootstrap, changes, document, sentence
 from set_jax.scoring.annotations import Annotations, read_annotations
 from set_jax.scoring.common import Paragraph, by_paragraph, column_totals
 
 SENTENCE_RULES = {"sentence": sentence.OFFICIAL, "sentence_koala": sentence.KOALA}
+
+# Whether a paragraph's row, given by participant and step, is among those being scored.
+Selection = Callable[[str, str, int], bool]
 
 
 def score(
@@ -20,43 +25,63 @@ def score(
     sentence_level: bool,
     source: Path | str | None = None,
     seed: int = 0,
+    texts: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Any]:
-    """Scores predictions; docs/scoring.md describes the report's keys.
+    """Scores predictions by the answers' scheme; docs/scoring.md describes the report's keys.
 
     `sentence_level` is for ProPara's test split, the only one with such annotations. `source`
-    names the predictions in error messages.
+    names the predictions in error messages. `texts`, each paragraph's steps, adds `by_mention`.
     """
     gold, predicted = by_paragraph(gold_rows), by_paragraph(predicted_rows)
-    values = document.paragraph_values(gold, predicted, source)
-    statistic = partial(document.scores, paragraphs=len(values))
-    metrics = {"document": _rounded(statistic(column_totals(values)), document.DIGITS)}
-    intervals = {
-        "document": _rounded(bootstrap.intervals(values, statistic, seed), document.DIGITS)
-    }
-    questions, notes = {}, {}
+    gold_scheme, predicted_scheme = _scheme(gold), _scheme(predicted)
+    check_schemes(gold_scheme, predicted_scheme, source)
+    if gold_scheme == RECIPES:
+        changes.check_coverage(gold, predicted, source)
+        by_step = partial(_change_report, gold, predicted, seed)
+        report = by_step(_every_row)
+        if predicted_scheme != RECIPES:
+            report["notes"]["recipes"] = (
+                "the predictions are under ProPara's scheme: creations and moves count as changes"
+            )
+    else:
+        if texts and not sentence_level:
+            cause = "scores by mention are sentence-level, which only ProPara's test split has"
+            raise InputError(cause)
+        values = document.paragraph_values(gold, predicted, source)
+        statistic = partial(document.scores, paragraphs=len(values))
+        by_step = partial(_sentence_report, gold, predicted, seed)
+        report = by_step(_every_row) if sentence_level else _empty_report("questions")
+        overall, bounds = _estimate(values, statistic, seed, document.DIGITS)
+        report = {"document": overall, **report}
+        report["intervals"] = {"document": bounds, **report["intervals"]}
+    if texts:
+        report["by_mention"] = {
+            part: by_step(partial(_in_part, texts, part == "explicit"))
+            for part in ("explicit", "implicit")
+        }
+    return report | {"bootstrap": _bootstrap_settings(len(gold), seed)}
 
-    if sentence_level:
-        annotations = read_annotations()
-        for key, rules in SENTENCE_RULES.items():
-            try:
-                counts = _sentence_counts(annotations, gold, predicted, rules)
-            except sentence.UnreadableError as error:
-                notes[key] = f"this evaluator cannot read the predictions: {error}"
-                continue
-            totals = [int(total) for total in column_totals(counts)]
-            metrics[key] = _rounded(sentence.scores(totals), sentence.DIGITS)
-            metrics[key]["counts"] = sentence.counts_by_question(totals)
-            questions[key] = metrics[key].pop("questions")
-            bounds = bootstrap.intervals(counts, sentence.scores, seed)
-            intervals[key] = _rounded(bounds, sentence.DIGITS)
 
-    return {
-        **metrics,
-        "questions": questions,
-        "intervals": intervals,
-        "bootstrap": _bootstrap_settings(len(values), seed),
-        "notes": notes,
-    }
+def check_schemes(gold: Scheme, predicted: Scheme, source: Path | str | None) -> None:
+    if (gold, predicted) == (PROPARA, RECIPES):
+        cause = (
+            "is under Recipes' scheme, which has no creations or destructions, "
+            "so it cannot be scored against answers under ProPara's"
+        )
+        raise RefusalError("scheme", cause, source)
+
+
+def headline_f1(gold_grids: Iterable[Grid], predicted_grids: Iterable[Grid]) -> float:
+    """From 0 to 1, unrounded: document F1, or under Recipes' scheme that of location changes."""
+    gold_rows, predicted_rows = (
+        [row for grid in grids for row in grid.rows()] for grids in (gold_grids, predicted_grids)
+    )
+    gold = by_paragraph(gold_rows)
+    if _scheme(gold) == PROPARA:
+        return document.document_f1(gold_rows, predicted_rows)
+    predicted = by_paragraph(predicted_rows)
+    counts = [changes.recipe_counts(gold[key], predicted[key]) for key in gold]
+    return changes.scores(column_totals(counts))["f1"] / 100
 
 
 def compare(
@@ -68,6 +93,8 @@ def compare(
 ) -> dict[str, Any]:
     """The first system's document F1 minus the second's, resampling both on the same paragraphs."""
     gold = by_paragraph(gold_rows)
+    if _scheme(gold) != PROPARA:
+        raise InputError("only document-level scores, under ProPara's scheme, can be compared")
     first = document.paragraph_values(gold, by_paragraph(first_rows), "the first system")
     second = document.paragraph_values(gold, by_paragraph(second_rows), "the second system")
     side_by_side = [one + other for one, other in zip(first, second, strict=True)]
@@ -87,16 +114,85 @@ def compare(
     }
 
 
+def _scheme(paragraphs: dict[str, Paragraph]) -> Scheme:
+    rows = (row for each in paragraphs.values() for own in each.values() for row in own.values())
+    return next(map(scheme_of, rows), PROPARA)
+
+
+def _every_row(paragraph: str, participant: str, step: int) -> bool:
+    return True
+
+
+def _in_part(
+    texts: Mapping[str, Sequence[str]], explicit: bool, paragraph: str, participant: str, step: int
+) -> bool:
+    steps = texts[paragraph]
+    return explicit == (step <= len(steps) and mentions(steps[step - 1], participant))
+
+
+def _empty_report(details: str) -> dict[str, Any]:
+    return {details: {}, "intervals": {}, "notes": {}}
+
+
+def _estimate(
+    values: Sequence[Sequence[float]],
+    statistic: Callable[[list[float]], dict[str, Any]],
+    seed: int,
+    digits: int,
+) -> list[dict[str, Any]]:
+    """The scores, and their intervals."""
+    bounds = bootstrap.intervals(values, statistic, seed)
+    return _rounded([statistic(column_totals(values)), bounds], digits)
+
+
+def _change_report(
+    gold: dict[str, Paragraph], predicted: dict[str, Paragraph], seed: int, selected: Selection
+) -> dict[str, Any]:
+    metrics, report = {}, _empty_report("counts")
+    for key, left_out in changes.METRICS.items():
+        counts = [
+            changes.recipe_counts(gold[each], predicted[each], left_out, partial(selected, each))
+            for each in gold
+        ]
+        metrics[key], report["intervals"][key] = _estimate(
+            counts, changes.scores, seed, changes.DIGITS
+        )
+        totals = map(int, column_totals(counts))
+        report["counts"][key] = dict(zip(changes.COUNTS, totals, strict=True))
+    return metrics | report
+
+
+def _sentence_report(
+    gold: dict[str, Paragraph], predicted: dict[str, Paragraph], seed: int, selected: Selection
+) -> dict[str, Any]:
+    metrics, report, annotations = {}, _empty_report("questions"), read_annotations()
+    for key, rules in SENTENCE_RULES.items():
+        try:
+            counts = _sentence_counts(annotations, gold, predicted, rules, selected)
+        except sentence.UnreadableError as error:
+            report["notes"][key] = f"this evaluator cannot read the predictions: {error}"
+            continue
+        metrics[key], report["intervals"][key] = _estimate(
+            counts, sentence.scores, seed, sentence.DIGITS
+        )
+        metrics[key]["counts"] = sentence.counts_by_question([*map(int, column_totals(counts))])
+        report["questions"][key] = metrics[key].pop("questions")
+    return metrics | report
+
+
 def _sentence_counts(
     annotations: dict[str, Annotations],
     gold: dict[str, Paragraph],
     predicted: dict[str, Paragraph],
     rules: sentence.Rules,
+    selected: Selection,
 ) -> list[list[int]]:
     if not annotations or not annotations.keys() <= gold.keys():
         raise sentence.UnreadableError("they do not cover the annotated test paragraphs")
     return [
-        sentence.paragraph_counts(annotations[key], gold[key], predicted[key], rules)
+        sentence.paragraph_counts(
+            annotations[key], gold[key], predicted[key], rules, partial(selected, key)
+        )
         for key in annotations
     ]
 

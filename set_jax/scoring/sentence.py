@@ -12,7 +12,9 @@ from set_jax.scoring.common import (
     NULL,
     UNK,
     Paragraph,
+    Steps,
     evaluator_word,
+    every_step,
     f1,
     last_step,
     mean,
@@ -97,9 +99,16 @@ _NO_PREDICTION = _Prediction({}, {action: set() for action in _WHETHER})
 
 
 def paragraph_counts(
-    annotations: Annotations, gold: Paragraph, predicted: Paragraph, rules: Rules
+    annotations: Annotations,
+    gold: Paragraph,
+    predicted: Paragraph,
+    rules: Rules,
+    selected: Steps = every_step,
 ) -> list[int]:
-    """One paragraph's TP, FP, TN and FN for each question in turn."""
+    """One paragraph's TP, FP, TN and FN for each question in turn.
+
+    Labels and predicted events outside the `selected` steps are dropped; the cast stays whole.
+    """
     resolver = cache(
         partial(resolve, lexicon=annotations.lexicon, fallbacks=rules.fallback_aliases)
     )
@@ -117,8 +126,11 @@ def paragraph_counts(
     counts = [0] * len(_COLUMNS)
     for name in {label.participant for block in labels for label in block}:
         prediction = predictions[owners[name]] if name in owners else _NO_PREDICTION
+        in_part = partial(selected, owners.get(name, name))
+        events = {kind: set(filter(in_part, at)) for kind, at in prediction.event_steps.items()}
+        prediction = prediction._replace(event_steps=events)
         for block in labels:
-            own_labels = [label for label in block if label.participant == name]
+            own_labels = [each for each in block if each.participant == name and in_part(each.step)]
             for outcome in _outcomes(own_labels, prediction, steps, rules):
                 counts[_COLUMNS[outcome]] += 1
     return counts

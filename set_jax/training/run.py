@@ -15,7 +15,7 @@ from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.methods.registry import build_method
 from set_jax.output.atomic import open_atomically
-from set_jax.procedure import Grid
+from set_jax.procedure import Grid, Scheme
 from set_jax.progress import console
 from set_jax.t5.pretrained import Pretrained
 from set_jax.training.distillation import teacher_labelled
@@ -34,6 +34,8 @@ MAY_CHANGE = {
 def train(experiment: Experiment, run: Path) -> Path:
     """Trains in the folder `run`, resuming if it holds the same experiment. Returns the model's."""
     train_grids, dev_grids = (datasets.load(experiment.dataset, s) for s in ("train", "dev"))
+    scheme = train_grids[0].scheme
+    _check_scheme(dev_grids[0].scheme, scheme, dev_grids[0].procedure.source)
     identity = {
         "format_version": FORMAT_VERSION,
         "data": _digest([*train_grids, *dev_grids]),
@@ -42,7 +44,9 @@ def train(experiment: Experiment, run: Path) -> Path:
     _check_folder(run, identity)
     pretrained = Pretrained(experiment.pretrained)
     architecture = experiment.random_architecture or pretrained.architecture()
-    method = build_method(experiment, architecture, pretrained.vocabulary())
+    method = build_method(experiment, architecture, pretrained.vocabulary(), scheme)
+    if experiment.teacher:
+        _check_scheme(model_folder.scheme(experiment.teacher), scheme, experiment.teacher)
     train_grids += teacher_labelled(experiment, train_grids)
     parts = method.parts(train_grids, dev_grids)
     for part in parts:
@@ -61,6 +65,14 @@ def train(experiment: Experiment, run: Path) -> Path:
         folder = run / model_folder.IN_RUN
         model_folder.save(model_folder.Model(method, weights, calibration), folder)
     return folder
+
+
+def _check_scheme(found: Scheme, trained: Scheme, source: str | None) -> None:
+    if found != trained:
+        cause = (
+            f"is under the {found.name!r} scheme, but the training set is under {trained.name!r}"
+        )
+        raise InputError(cause, source)
 
 
 @contextmanager

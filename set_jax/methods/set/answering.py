@@ -51,6 +51,26 @@ def places(
     return found
 
 
+def free_answers(
+    t5: T5, mesh: Mesh, params: Params, examples: Sequence[Example], length: int, size: int
+) -> list[list[int]]:
+    """Greedy answers of at most `length` tokens, from the first `size` of the vocabulary."""
+    answers = map_packed(partial(_write, t5, length, size, params), examples, mesh, SLOTS)
+    return [[t for t in row[slot].tolist() if t not in (PAD, END)] for row, _, slot in answers]
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _write(
+    t5: T5, length: int, size: int, params: Params, batch: Batch
+) -> Int[Array, "row slot length"]:
+    model, source = t5.bind({"params": params}), batch[SOURCE]
+    pick = generation.AnyToken(model, size)
+    tokens, _ = generation.generate(
+        model, source["tokens"], source["segments"], SLOTS, length, pick, None
+    )
+    return tokens
+
+
 @partial(jax.jit, static_argnums=0)
 def _score_states(
     t5: T5, params: Params, candidates: Int[Array, " candidate"], batch: Batch

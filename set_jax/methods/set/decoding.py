@@ -1,6 +1,6 @@
-"""SET's three ways from state probabilities to a sequence of states, and the choice among them."""
+"""SET's ways from its two models' answers to a track, and the choice among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -9,30 +9,46 @@ from jaxtyping import Float
 
 from set_jax.methods.chain import Chain
 from set_jax.methods.set import merging
-from set_jax.procedure import PROPARA, Procedure, mentions
+from set_jax.methods.words import Place
+from set_jax.procedure import PROPARA, RECIPES, Procedure, Scheme, Track, mentions
 
 # For five states, `prior` and `post` both hold the log-probability of `outside`.
 LogProbs = Float[np.ndarray, "step state"]
+KINDS = {PROPARA: ("rules", "crf", "mention"), RECIPES: ("raw", "rules", "crf")}
 
 
 @dataclass(frozen=True)
 class Decoder:
-    kind: str  # "rules", "crf" or "mention".
+    kind: str
     chain: Chain
     targets: Sequence[str]  # The model's answer for each of the scheme's states.
     implicit_weight: float = 1.0
     explicit_weight: float = 1.0
+    scheme: Scheme = PROPARA
 
     def states(self, log_probs: LogProbs, procedure: Procedure, entity: str) -> list[str]:
-        if self.kind == "rules":
+        if self.kind in ("raw", "rules"):
             answers = [self.targets[index] for index in log_probs.argmax(-1)]
+            if self.scheme == RECIPES:
+                return answers
             return merging.koala_rules(merging.unfold_outside(answers))
         if self.kind == "mention":
             explicit = [mentions(step, entity) for step in procedure.steps]
             weights = np.where(explicit, self.explicit_weight, self.implicit_weight)
             log_probs = log_probs * weights[:, None]
         path = self.chain.best_path(log_probs)
-        return merging.end_at_first_destroy([PROPARA.states[index] for index in path])
+        return merging.end_at_first_destroy([self.scheme.states[index] for index in path])
+
+    def asked_steps(self, states: Sequence[str]) -> list[int]:
+        """The steps whose places `track` reads."""
+        if self.kind == "raw":
+            return list(range(len(states) + 1))
+        return merging.asked_steps(states, self.scheme)
+
+    def track(self, entity: str, states: Sequence[str], places: Mapping[int, Place]) -> Track:
+        if self.scheme == PROPARA:
+            return merging.merge(entity, states, places, keep_idle_moves=self.kind == "rules")
+        return (merging.unmerged if self.kind == "raw" else merging.carry)(entity, states, places)
 
 
 def search(decoder: Decoder, f1: Callable[[Decoder], float]) -> tuple[Decoder, dict[str, float]]:
@@ -43,6 +59,8 @@ def search(decoder: Decoder, f1: Callable[[Decoder], float]) -> tuple[Decoder, d
         )
         for implicit, explicit in product(range(11), repeat=2)
     )
-    decoder = max(weighted, key=f1)
-    scores = {kind: f1(replace(decoder, kind=kind)) for kind in ("rules", "crf", "mention")}
+    kinds = KINDS[decoder.scheme]
+    if "mention" in kinds:
+        decoder = max(weighted, key=f1)
+    scores = {kind: f1(replace(decoder, kind=kind)) for kind in kinds}
     return replace(decoder, kind=max(scores, key=scores.__getitem__)), scores

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from set_jax.methods.set.prompts import OUTSIDE
 from set_jax.methods.words import Place
-from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Track
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Scheme, Track
 
 
 def unfold_outside(states: Sequence[str]) -> list[str]:
@@ -49,8 +49,10 @@ def end_at_first_destroy(states: Sequence[str]) -> list[str]:
     return [*states[:kept], *["post"] * (len(states) - kept)]
 
 
-def asked_steps(states: Sequence[str]) -> list[int]:
-    """The only location questions whose answers `merge` reads."""
+def asked_steps(states: Sequence[str], scheme: Scheme = PROPARA) -> list[int]:
+    """The only location questions whose answers `merge`, or `carry` for Recipes, reads."""
+    if scheme != PROPARA:
+        return [0] + [step for step, state in enumerate(states, 1) if state in scheme.events]
     start = [0] if states[0] in ("exist", "move", "destroy") else []
     return start + [step for step, state in enumerate(states, 1) if state in ("create", "move")]
 
@@ -77,6 +79,26 @@ def merge(
         for state, implied in zip(states, PROPARA.states_of(locations), strict=True)
     )
     return Track(entity, final_states, locations, spans=tuple(place.span for place in places))
+
+
+def unmerged(entity: str, states: Sequence[str], answers: Mapping[int, Place]) -> Track:
+    """Every answer as it was given, which is how the paper scores Recipes."""
+    locations, spans = zip(*(answers[step] for step in range(len(states) + 1)), strict=True)
+    return Track(entity, tuple(states), locations, spans=spans)
+
+
+def carry(entity: str, states: Sequence[str], answers: Mapping[int, Place]) -> Track:
+    """Recipes' own rule: an ingredient moves only in a step that uses it, and is then somewhere."""
+    places = [answers[0]]
+    for step, state in enumerate(states, 1):
+        place = places[-1]
+        if state != OUTSIDE:
+            if answers[step].text.lower() not in (ABSENT, place.text.lower()):
+                place = answers[step]
+            elif place.text == ABSENT:
+                place = Place(UNKNOWN)
+        places.append(place)
+    return unmerged(entity, states, dict(enumerate(places)))
 
 
 def _at(states: Sequence[str], index: int) -> str | None:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from grid_strategies import texts
+from grid_strategies import grid_of, texts
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +11,7 @@ from set_jax import experiment
 from set_jax.errors import InputError
 from set_jax.methods.set.examples import Questions
 from set_jax.methods.set.prompts import Prompts
+from set_jax.methods.set.texts import Text, state_texts
 from set_jax.procedure import Procedure
 
 PROCEDURE = Procedure("tea", ("Fill the kettle.", "Pour it into the mug."), ("water",))
@@ -18,6 +19,10 @@ PROCEDURE = Procedure("tea", ("Fill the kettle.", "Pour it into the mug."), ("wa
 
 def settings(**macros):
     return experiment.load([], macros)
+
+
+def answered(target):
+    return Text("water", 1, "Where is it?", "", target)
 
 
 def tokens(example, axis="source"):
@@ -45,7 +50,9 @@ def test_tokenising_question_and_context_apart_equals_tokenising_them_whole(voca
 
 @pytest.mark.parametrize(("count", "word"), [(6, "post"), (5, "outside")])
 def test_the_state_target_is_its_word(vocabulary, count, word):
-    example = Questions(PROCEDURE, vocabulary, settings(NUM_STATES=count)).state("water", 2, "post")
+    grid = grid_of(PROCEDURE.steps, {"water": ["?", "-", "-"]})
+    _, text = state_texts(grid, Prompts(num_states=count))
+    example = Questions(PROCEDURE, vocabulary, settings()).example(text)
     assert example.id == "tea/water/2"
     assert tokens(example, "target") == [*vocabulary.encode(word), 1]
 
@@ -53,14 +60,14 @@ def test_the_state_target_is_its_word(vocabulary, count, word):
 def test_a_location_question_has_either_a_target_or_choices(vocabulary):
     questions = Questions(PROCEDURE, vocabulary, settings())
     assert set(questions.location("water", 0).features) == {"source", "choices"}
-    assert set(questions.location("water", 0, "-").features) == {"source", "target"}
+    assert set(questions.example(answered("none")).features) == {"source", "target"}
 
 
 def test_the_end_of_the_sequence_counts_towards_the_target_limit(vocabulary):
     questions = Questions(PROCEDURE, vocabulary, settings(TARGET_LENGTH=16))
-    assert tokens(questions.location("water", 1, "water " * 15), "target") == [387] * 15 + [1]
+    assert tokens(questions.example(answered("water " * 15)), "target") == [387] * 15 + [1]
     with pytest.raises(InputError, match=r"'tea'.*'water' in step 1 has 17 tokens.*LENGTH is 16"):
-        questions.location("water", 1, "water " * 16)
+        questions.example(answered("water " * 16))
 
 
 def test_an_input_one_token_too_long_is_refused_not_cut(vocabulary):
