@@ -12,18 +12,25 @@ FILE_NAME = "sha256.json"
 
 
 def write(folder: Path) -> None:
-    digests = {path.name: _digest(path) for path in sorted(folder.iterdir())}
+    digests = {p.name: _digest(p) for p in sorted(folder.iterdir()) if p.name != FILE_NAME}
     (folder / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(digests)))
 
 
-def verify(folder: Path, except_for: Container[str] = ()) -> None:
-    path = folder / FILE_NAME
+def read(folder: Path) -> dict[str, str]:
     try:
-        for name, digest in msgspec.json.decode(path.read_bytes(), type=dict[str, str]).items():
-            if name not in except_for and _digest(path := folder / name) != digest:
-                raise InputError("the model is damaged: this file is not as it was saved", path)
+        return msgspec.json.decode((folder / FILE_NAME).read_bytes(), type=dict[str, str])
     except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"the model is damaged ({error})", path) from error
+        raise InputError(f"the model is damaged ({error})", folder / FILE_NAME) from error
+
+
+def verify(folder: Path, except_for: Container[str] = ()) -> None:
+    for name, digest in read(folder).items():
+        path = folder / name
+        try:
+            if name not in except_for and _digest(path) != digest:
+                raise InputError("the model is damaged: this file is not as it was saved", path)
+        except OSError as error:
+            raise InputError(f"the model is damaged ({error})", path) from error
 
 
 def _digest(path: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from set_jax.cli import evaluate, score, track, train
+from set_jax.cli import convert, evaluate, score, track, train
 from set_jax.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (track, train, evaluate, score):
+for module in (track, train, evaluate, score, convert):
     name = module.__name__.rpartition(".")[2]
     app.command(name, epilog=f"Example: {module.EXAMPLE}")(module.command)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
+from safetensors import SafetensorError
+from safetensors.numpy import save_file
 
 from set_jax.errors import InputError
 from set_jax.t5.config import Architecture
@@ -46,6 +48,16 @@ def unstacked(params: Params) -> Iterator[tuple[Key, int, np.ndarray]]:
     for key, value in flatten_dict(params).items():
         for layer, tensor in enumerate(np.asarray(value) if "layers" in key else [value]):
             yield key, layer, np.asarray(tensor)
+
+
+def save_tensors(tensors: dict[str, np.ndarray], path: Path, **metadata: str) -> None:
+    # Safetensors writes an array's memory as it lies, whatever its strides.
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    try:
+        save_file(contiguous, path, metadata or None)
+    except SafetensorError as error:
+        raise OSError(error) from error
+    path.chmod(path.parent.stat().st_mode & 0o666)  # Safetensors ignores the umask.
 
 
 def lacks(name: str, source: Path | str) -> InputError:

@@ -11,8 +11,17 @@ from safetensors import SafetensorError, safe_open
 
 from set_jax.errors import InputError
 from set_jax.t5 import hub, vocabulary
-from set_jax.t5.checkpoint import Checkpoint, Key, check_shape, damaged, lacks
+from set_jax.t5.checkpoint import (
+    Checkpoint,
+    Key,
+    check_shape,
+    damaged,
+    lacks,
+    save_tensors,
+    unstacked,
+)
 from set_jax.t5.config import Architecture
+from set_jax.t5.network import Params
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -25,6 +34,38 @@ SUBLAYERS = {
     ("decoder", "mlp"): (2, "DenseReluDense"),
 }
 KERNELS = {"query": "q", "key": "k", "value": "v", "out": "o"}
+
+
+def write(params: Params, architecture: Architecture, folder: Path) -> None:
+    """Completes a folder, which may already hold a vocabulary, as a Transformers model."""
+    if not architecture.scaled_output:  # Transformers 4 knows this only as an untied head.
+        params = {"head": params["embedding"]} | params
+    tensors = {_tensor_name(key).format(layer): tensor for key, layer, tensor in unstacked(params)}
+    save_tensors(tensors, folder / WEIGHTS, format="pt")
+    config = {
+        "model_type": "t5",
+        "architectures": ["T5ForConditionalGeneration"],
+        "is_encoder_decoder": True,
+        "d_model": architecture.width,
+        "num_heads": architecture.heads,
+        "d_kv": architecture.head_size,
+        "d_ff": architecture.mlp_size,
+        "num_layers": architecture.encoder_layers,
+        "num_decoder_layers": architecture.decoder_layers,
+        "vocab_size": architecture.vocabulary_size,
+        "feed_forward_proj": "gated-gelu" if architecture.gated_gelu else "relu",
+        "tie_word_embeddings": architecture.scaled_output,
+        "relative_attention_num_buckets": architecture.position_buckets,
+        "relative_attention_max_distance": architecture.max_distance,
+        "layer_norm_epsilon": architecture.norm_epsilon,
+        "pad_token_id": vocabulary.PAD,
+        "decoder_start_token_id": vocabulary.PAD,
+        "eos_token_id": vocabulary.END,
+    }
+    (folder / CONFIG).write_text(json.dumps(config, indent=2), "utf-8")
+    if (folder / vocabulary.FILE_NAME).is_file():
+        tokenizer = {"tokenizer_class": "T5Tokenizer", "extra_ids": vocabulary.SENTINELS}
+        (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer, indent=2), "utf-8")
 
 
 class HfCheckpoint(Checkpoint):

@@ -2,17 +2,17 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from flax.traverse_util import flatten_dict
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from set_jax import checksums
 from set_jax.errors import InputError
 from set_jax.t5 import vocabulary
-from set_jax.t5.checkpoint import Checkpoint, Key, check_shape, damaged, lacks
+from set_jax.t5.checkpoint import Checkpoint, Key, check_shape, damaged, lacks, save_tensors
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 
@@ -26,7 +26,7 @@ class Contents(msgspec.Struct):
 
     format_version: int
     architecture: Architecture
-    parts: list[str]
+    parts: Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
 def find(folder: Path) -> Path | None:
@@ -50,7 +50,7 @@ def weights_name(part: str) -> str:
 
 
 def write_part(params: Params, part: str, folder: Path) -> None:
-    save_file(flatten_dict(params, sep="/"), folder / weights_name(part))
+    save_tensors(flatten_dict(params, sep="/"), folder / weights_name(part))
 
 
 def write(params: Params, architecture: Architecture, folder: Path) -> None:
@@ -72,7 +72,7 @@ class OwnCheckpoint(Checkpoint):
         return path if path.is_file() else None
 
     def architecture(self) -> Architecture:
-        self._file  # noqa: B018 - refuses a wrong part before any work is done
+        _check_whole(self._file)
         return contents(self._manifest).architecture
 
     def tensor(self, key: Key, layer: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -88,12 +88,11 @@ class OwnCheckpoint(Checkpoint):
     def _file(self) -> Path:
         parts = contents(self._manifest).parts
         part = self._part or parts[0]
-        if part in parts:
-            checksums.verify(self.folder, {weights_name(other) for other in parts if other != part})
-            _check_whole(self.folder / weights_name(part))
         if part not in parts or (not self._part and len(parts) > 1):
+            _check_whole(self.folder / weights_name(parts[0]))  # Else no choice would help.
             choices = " or ".join(str(self.folder / each) for each in parts)
             raise InputError(f"name one of this model's networks: {choices}", self.folder)
+        checksums.verify(self.folder, {weights_name(other) for other in parts if other != part})
         return self.folder / weights_name(part)
 
 
