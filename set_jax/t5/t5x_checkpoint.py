@@ -118,7 +118,7 @@ def _for_t5x(params: Params, architecture: Architecture) -> Params:
     for name in FIXED:
         if (value := getattr(architecture, name)) != (fixed := getattr(Architecture, name)):
             raise InputError(f"T5X's network has {name} {fixed}, and this one {value}")
-    head = params.get("head", params["embedding"])
+    head = params["embedding" if architecture.tied_head else "head"]
     if not architecture.scaled_output:
         return params | {"head": head}
     if architecture.gated_gelu or not np.array_equal(head, params["embedding"]):
