@@ -105,18 +105,23 @@ def _grid_rows(header: list[_Field], rows: list[list[_Field]], widths: list[int]
 def _list_rows(grid: Grid, steps: list[list[_Field]], widths: list[int]) -> Iterator[_Row]:
     number_width, text_width = widths
     event_widths = [number_width, 1, text_width - 1 - _GAP]
-    for step, events in zip(steps, cells.events(grid), strict=True):
+    events_by_step = cells.events(grid)
+    if absent := [track.name for track in grid.tracks if track.locations[0] == ABSENT]:
+        events_by_step[0].append(Event(None, ABSENT, False, absent))
+    for step, events in zip(steps, events_by_step, strict=True):
         yield step, widths
         for event in events:
             style = _STYLES[event.change]
             sign = _Field(_SIGNS.get(event.change or "", ""), style)
-            yield [_Field(""), sign, _field(_sentence(event), style)], event_widths
+            yield [_Field(""), sign, _field(_sentence(grid, event), style)], event_widths
 
 
-def _sentence(event: Event) -> str:
+def _sentence(grid: Grid, event: Event) -> str:
+    names = ", ".join(event.entities)
+    if event.change is None and event.location == ABSENT:
+        return f"{names}: {cells.absence(grid)}"
     place = "" if event.change == "destroyed" else event.location
-    doubt = _UNSURE if event.is_unsure else ""
-    return f"{', '.join(event.entities)} {cells.VERBS[event.change]} {place} {doubt}"
+    return f"{names} {cells.VERBS[event.change]} {place} {_UNSURE if event.is_unsure else ''}"
 
 
 def _summary_rows(grid: Grid, width: int) -> Iterator[_Row]:
@@ -128,10 +133,10 @@ def _summary_rows(grid: Grid, width: int) -> Iterator[_Row]:
             f"{' + '.join(destroyed)} ⇒ {' + '.join(created)} (step {step}; {', '.join(places)})"
             for step, destroyed, created, places in summary.conversions
         ]
-    answers["Moves"] = [
-        f"{entity}: {_route(moves)}"
-        for entity, moves in groupby(summary.moves, attrgetter("entity"))
-    ]
+    travellers: dict[str, list[str]] = {}
+    for entity, moves in groupby(summary.moves, attrgetter("entity")):
+        travellers.setdefault(_route(moves), []).append(entity)
+    answers["Moves"] = [f"{', '.join(names)}: {route}" for route, names in travellers.items()]
     label_width = max(map(len, answers))
     yield _BLANK
     for label, lines in answers.items():

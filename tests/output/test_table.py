@@ -88,6 +88,13 @@ def test_entities_that_do_not_fit_are_listed_under_the_steps_that_change_them():
     ]
 
 
+def test_the_list_names_entities_that_never_appear_and_joins_like_routes():
+    entities = {name * 20: ["jar", "pot"] for name in "ab"} | {"c" * 20: ["-", "-"]}
+    rows = rows_of(grid_of(["Tip both into the big pot."], entities))
+    assert rows[3] == ["c" * 20 + ": does not exist"]
+    assert ["Moves", f"{'a' * 20}, {'b' * 20}: jar → pot (1)"] in rows
+
+
 @pytest.mark.parametrize("count", [1, 20])
 @pytest.mark.parametrize("width", [56, 80, 200])
 def test_long_text_wraps_with_nothing_cut_off(monkeypatch, width, count):
