@@ -9,13 +9,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from set_jax.methods.chain import UNSEEN, Chain
+from set_jax.methods.grid.cells import CELL_STATES, CellStates
 from set_jax.methods.grid.places import NO_PLACE
-from set_jax.procedure import PROPARA
+from set_jax.procedure import PROPARA, Scheme
 
-_STATES = np.array(PROPARA.states)
-_PRESENT = np.isin(_STATES, ["exist", "move", "create"])
-FOLLOWS = np.array([[after in PROPARA.successors[s] for after in _STATES] for s in _STATES])
-STARTS = np.isin(_STATES, ["prior", "exist"])
 CANDIDATES = 8  # The likeliest places of an entity, among which decoding is exact.
 FLOOR = 1e-4  # The least probability of a candidate in any cell.
 
@@ -38,17 +35,18 @@ class Weighting:
     temperature: float = 1.0  # Of the states.
     place_temperature: float = 1.0
     stay_weight: float = 0.3  # Of the vote of a cell in which the entity stays where it is.
-    biases: tuple[float, ...] = (0.0,) * 6
+    biases: tuple[float, ...] | float = 0.0  # For each state.
 
 
 class Lattice:
     """Its nodes are the absent states, and each present state at each candidate place."""
 
-    def __init__(self, evidence: Evidence, weighting: Weighting) -> None:
+    def __init__(self, evidence: Evidence, weighting: Weighting, scheme: Scheme = PROPARA) -> None:
+        self.cells = cells = CELL_STATES[scheme]
         distinct, columns = np.unique(evidence.places, return_inverse=True)
         shares = np.zeros((len(evidence.states), len(distinct)))
         np.add.at(shares, (np.arange(len(shares))[:, None], columns), evidence.probabilities)
-        presence = np.exp(evidence.states[:, _PRESENT]).sum(1, keepdims=True)
+        presence = np.exp(evidence.states[:, cells.present]).sum(1, keepdims=True)
         chosen = np.argsort(-(shares * (presence + 0.01)).max(0), kind="stable")[:CANDIDATES]
         chosen = chosen[distinct[chosen] != NO_PLACE]
         arrivals = np.log(shares[:, chosen] + FLOOR) / weighting.place_temperature
@@ -57,15 +55,15 @@ class Lattice:
         stays = weighting.stay_weight * (arrivals - arrivals.max(1, keepdims=True))
         stays[0] = arrivals[0]
 
-        self.states, candidates, self.chain = _nodes(len(chosen))
-        self.places = np.where(_PRESENT[self.states], distinct[chosen][candidates], NO_PLACE)
-        is_stay = _STATES[self.states] == "exist"
+        self.states, candidates, self.chain = _nodes(cells, len(chosen))
+        self.places = np.where(cells.present[self.states], distinct[chosen][candidates], NO_PLACE)
+        is_stay = cells.stays[self.states]
         place_scores = np.where(is_stay, stays[:, candidates], arrivals[:, candidates])
         self.emissions = (evidence.states / weighting.temperature + weighting.biases)[
             :, self.states
         ]
-        self.emissions += place_scores * _PRESENT[self.states]
-        self.emissions[0, ~STARTS[self.states]] = UNSEEN
+        self.emissions += place_scores * cells.present[self.states]
+        self.emissions[0, ~cells.starts[self.states]] = UNSEEN
 
     def best_path(self, states: Sequence[int] | None = None) -> list[int]:
         """The likeliest nodes, or the likeliest that have the given states."""
@@ -76,16 +74,20 @@ class Lattice:
 
 
 @cache
-def _nodes(candidates: int) -> tuple[Int[np.ndarray, " node"], Int[np.ndarray, " node"], Chain]:
+def _nodes(
+    cells: CellStates, candidates: int
+) -> tuple[Int[np.ndarray, " node"], Int[np.ndarray, " node"], Chain]:
     states, places = np.array(
         [
             (s, place)
-            for s, present in enumerate(_PRESENT)
+            for s, present in enumerate(cells.present)
             for place in range(candidates if present else 1)
         ]
     ).T
-    same_place, arriving = places[:, None] == places, _STATES[states]
-    allowed = FOLLOWS[np.ix_(states, states)]
-    allowed &= np.select([arriving == "exist", arriving == "move"], [same_place, ~same_place], True)
+    same_place = places[:, None] == places
+    allowed = cells.follows[np.ix_(states, states)]
+    allowed &= np.select(
+        [cells.stays[states], cells.moves[states]], [same_place, ~same_place], True
+    )
     free = np.zeros(len(states))
     return states, places, Chain(free, np.where(allowed, 0.0, UNSEEN), free)

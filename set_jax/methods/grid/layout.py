@@ -5,21 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from set_jax.experiment import Experiment
+from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.grid.places import Places
 from set_jax.methods.words import procedure_words
 from set_jax.packing import SOURCE, Example
-from set_jax.procedure import ABSENT, PROPARA, Procedure, Track, aliases, mentions
+from set_jax.procedure import PROPARA, Procedure, Scheme, Track, aliases, mentions
 from set_jax.t5.vocabulary import END, Vocabulary
 
 OPENING = "where is each item after each step? at the start:"
 ALIAS_SHUFFLES = 0.5
 PASS_LENGTH = 448  # Entities are split among passes to stay near this many tokens.
-
-
-def cell_states(track: Track) -> list[int]:
-    """A state for each of a track's cells. The one before step 1 is `prior` or `exist`."""
-    start = "prior" if track.locations[0] == ABSENT else "exist"
-    return [PROPARA.states.index(state) for state in (start, *track.states)]
 
 
 class Layout:
@@ -31,6 +26,7 @@ class Layout:
         labels: Sequence[str],
         vocabulary: Vocabulary,
         experiment: Experiment,
+        scheme: Scheme = PROPARA,
     ) -> None:
         self.procedure, self._vocabulary = procedure, vocabulary
         words = procedure_words(procedure)
@@ -48,7 +44,8 @@ class Layout:
         self._bounds = np.array(bounds, np.int32)
         self._word_steps = np.array([word.span.step for word in words], np.int32)
         self._passes = self._count_passes(experiment.entities_per_pass, experiment.input_length)
-        self.places = Places(procedure, labels)
+        self.places = Places(procedure, labels, scheme)
+        self._cell_states = CELL_STATES[scheme]
 
     def passes(
         self, tracks: Sequence[Track] = (), random: np.random.Generator | None = None
@@ -96,7 +93,7 @@ class Layout:
             numbers = [self.places.number(place) for track in tracks for place in track.locations]
             cells["places"] = np.array(numbers, np.int32)
             cells["states"] = np.array(
-                [s for track in tracks for s in cell_states(track)], np.int32
+                [s for track in tracks for s in self._cell_states.of(track)], np.int32
             )
         words = {
             "positions": self._bounds + np.array(text_starts, np.int32)[self._word_steps, None],

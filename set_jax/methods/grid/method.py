@@ -10,14 +10,15 @@ from jaxtyping import Array, PRNGKeyArray
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Part, Weights
 from set_jax.methods.grid import reading, tracks
+from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.grid.decoding import Evidence, Weighting
 from set_jax.methods.grid.layout import Layout
 from set_jax.methods.grid.loss import grid_loss
 from set_jax.methods.grid.network import GridNetwork
 from set_jax.methods.grid.places import learn_labels
 from set_jax.packing import Batch, pack
-from set_jax.procedure import Grid, Procedure
-from set_jax.scoring.document import document_f1
+from set_jax.procedure import Grid, Procedure, Scheme
+from set_jax.scoring.report import headline_f1
 from set_jax.t5 import adapters
 from set_jax.t5.network import Params
 
@@ -25,6 +26,10 @@ VERSIONS = 8  # Augmented versions of the training set, which the epochs take in
 
 
 class GridMethod(Method):
+    @property
+    def decodings(self) -> Sequence[str]:
+        return tracks.KINDS
+
     def parts(self, train: Sequence[Grid], dev: Sequence[Grid]) -> list[Part]:
         experiment, labels = self.experiment, learn_labels(train)
         network = self._network(labels)
@@ -36,7 +41,7 @@ class GridMethod(Method):
         frozen = place_parameters(
             self.mesh, self.rounded(base) if rank else {"embedding": base["embedding"]}
         )
-        loss = partial(_loss, network, experiment.chain_loss)
+        loss = partial(_loss, network, experiment.chain_loss, self.scheme)
 
         def dev_score(params: Params) -> float:
             return self._f1(dev, {"": params | frozen}, labels, "likeliest")
@@ -71,7 +76,10 @@ class GridMethod(Method):
         return self._predict(procedures, weights, calibration["labels"], self.decoding(calibration))
 
     def layouts(self, procedures: Sequence[Procedure], labels: Sequence[str]) -> list[Layout]:
-        return [Layout(each, labels, self.vocabulary, self.experiment) for each in procedures]
+        return [
+            Layout(each, labels, self.vocabulary, self.experiment, self.scheme)
+            for each in procedures
+        ]
 
     def evidence(self, weights: Weights, layouts: Sequence[Layout]) -> list[list[Evidence]]:
         """For each procedure and entity, averaged over the members."""
@@ -92,12 +100,11 @@ class GridMethod(Method):
         self, gold: Sequence[Grid], weights: Weights, labels: Sequence[str], kind: str
     ) -> float:
         predicted = self._predict([grid.procedure for grid in gold], weights, labels, kind)
-        return document_f1(
-            *([row for grid in side for row in grid.rows()] for side in (gold, predicted))
-        )
+        return headline_f1(gold, predicted)
 
     def _network(self, labels: Sequence[str]) -> GridNetwork:
-        return GridNetwork(self.t5.architecture, self.t5.compute, len(labels))
+        states = len(CELL_STATES[self.scheme].names)
+        return GridNetwork(self.t5.architecture, self.t5.compute, len(labels), states)
 
     def _new_heads(self, labels: Sequence[str], seed: int) -> Params:
         (toy,) = self.layouts([Procedure("toy", ("a",), ("a",))], labels)[0].passes()
@@ -106,10 +113,15 @@ class GridMethod(Method):
 
 
 def _loss(
-    network: GridNetwork, chain_share: float, params: Params, batch: Batch, key: PRNGKeyArray
+    network: GridNetwork,
+    chain_share: float,
+    scheme: Scheme,
+    params: Params,
+    batch: Batch,
+    key: PRNGKeyArray,
 ) -> tuple[Array, Array]:
     scores = network.bind(adapters.variables(params), rngs={"dropout": key})(batch)
-    return grid_loss(scores, batch["cells"], chain_share)
+    return grid_loss(scores, batch["cells"], chain_share, scheme)
 
 
 @partial(jax.jit, static_argnums=0)

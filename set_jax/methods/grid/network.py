@@ -9,7 +9,6 @@ from jaxtyping import Array, Float, Int
 
 from set_jax.methods.grid.places import MAX_WORDS, NO_PLACE
 from set_jax.packing import SOURCE, Batch
-from set_jax.procedure import PROPARA
 from set_jax.t5.network import Component, Encoder, Hidden, same_segment
 from set_jax.t5.ops import MASKED
 
@@ -27,6 +26,7 @@ class Scores(NamedTuple):
 
 class Heads(Component):
     labels: int = 1
+    states: int = 1
 
     def dense(self, name: str, inputs: Array, size: int, gain: float = 1.0) -> Array:
         return HEAD_RATE * super().dense(name, inputs, size, gain / HEAD_RATE)
@@ -71,7 +71,7 @@ class Heads(Component):
         labels = self.dense("labels", cell, self.labels)
         label_places = jnp.broadcast_to(jnp.arange(self.labels), (rows, self.labels))
         return Scores(
-            states=self.dense("states", cell, len(PROPARA.states), gain=0.1),
+            states=self.dense("states", cell, self.states, gain=0.1),
             options=jax.nn.log_softmax(
                 jnp.concatenate([labels, runs.reshape(rows, count, -1)], -1)
             ),
@@ -81,6 +81,7 @@ class Heads(Component):
 
 class GridNetwork(Component):
     labels: int = 1
+    states: int = 1
 
     @nn.compact
     def __call__(self, batch: Batch) -> Scores:
@@ -88,4 +89,4 @@ class GridNetwork(Component):
         encoded = Encoder(*settings, name="encoder")(
             jnp.take(self.embedding_table(), source["tokens"], axis=0), source["segments"]
         )
-        return Heads(*settings, self.labels, name="heads")(encoded, batch)
+        return Heads(*settings, self.labels, self.states, name="heads")(encoded, batch)

@@ -12,8 +12,9 @@ from set_jax.methods.words import (
     nearest_place,
     procedure_words,
     stems,
+    unspelt_locations,
 )
-from set_jax.procedure import ABSENT, UNKNOWN, Grid, Procedure, Span
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Procedure, Scheme, Span
 
 MAX_WORDS = 5
 NO_PLACE = -1
@@ -28,8 +29,10 @@ class Places:
     has no punctuation at either end and no leading article.
     """
 
-    def __init__(self, procedure: Procedure, labels: Sequence[str]) -> None:
-        self.procedure, self.labels = procedure, labels
+    def __init__(
+        self, procedure: Procedure, labels: Sequence[str], scheme: Scheme = PROPARA
+    ) -> None:
+        self.procedure, self.labels, self.scheme = procedure, labels, scheme
         self.words = words = procedure_words(procedure)
         self._numbers = {_key(label): number for number, label in enumerate(labels)}
         self._spans: dict[int, list[Span]] = defaultdict(list)
@@ -49,15 +52,21 @@ class Places:
         return NO_PLACE if location == ABSENT else self._numbers.get(_key(location), NO_PLACE)
 
     def place(self, number: int, step: int) -> Place:
-        if number in self._spans:
-            return nearest_place(self.procedure, self._spans[number], step)
-        return Place(self.labels[number])
+        if number not in self._spans:
+            return Place(self.labels[number])
+        place = nearest_place(self.procedure, self._spans[number], step)
+        keeps_spelling = self.scheme.exact_locations and number < len(self.labels)
+        return place._replace(text=self.labels[number]) if keeps_spelling else place
 
 
 def learn_labels(grids: Sequence[Grid]) -> list[str]:
     """Unknown, then the locations that annotators often gave though the text does not name them."""
-    uses: Counter[Stems] = Counter()
     spellings: dict[Stems, str] = {}
+    if any(grid.scheme.exact_locations for grid in grids):
+        for location in (UNKNOWN, *unspelt_locations(grids)):
+            spellings.setdefault(_key(location), location)
+        return list(spellings.values())
+    uses: Counter[Stems] = Counter()
     for grid in grids:
         places = Places(grid.procedure, [UNKNOWN])
         locations = sorted({place for track in grid.tracks for place in track.locations} - {ABSENT})

@@ -1,4 +1,4 @@
-"""Minimum-risk decoding: the tracks with the best expected document-level score."""
+"""Minimum-risk decoding: the tracks with the best expected score, by their scheme's metric."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from set_jax.methods.chain import UNSEEN
 from set_jax.methods.grid.decoding import Lattice
 from set_jax.methods.grid.places import NO_PLACE
 from set_jax.procedure import ABSENT, PROPARA, Row
@@ -18,6 +19,20 @@ SAMPLES = 64
 ALTERNATIVES = 6  # State sequences that are tried for each entity.
 SWEEPS = 2
 RECALL_WEIGHT = 0.5
+# A change adds to the expected F1 if its probability is above half that F1.
+CHANGE_THRESHOLD = 1 / 3
+TIE_WEIGHT = 1e-6
+
+
+def likely_changes(lattice: Lattice) -> list[int]:
+    """For Recipes: the path whose changes' probabilities most exceed the threshold, in sum."""
+    posteriors = lattice.chain.posteriors(lattice.emissions)
+    arrives = lattice.cells.arrivals[lattice.states]
+    same_change = (lattice.places[:, None] == lattice.places) & arrives[:, None]
+    gains = arrives * (posteriors @ same_change - CHANGE_THRESHOLD)
+    gains[0, ~lattice.cells.starts[lattice.states]] = UNSEEN
+    # The likelihood settles what the metric does not see.
+    return lattice.chain.best_path(gains + TIE_WEIGHT * lattice.emissions)
 
 
 def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:

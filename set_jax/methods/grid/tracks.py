@@ -8,21 +8,23 @@ from set_jax.methods.grid import risk
 from set_jax.methods.grid.decoding import Evidence, Lattice, Weighting
 from set_jax.methods.grid.places import NO_PLACE, Places
 from set_jax.methods.words import Place
-from set_jax.procedure import ABSENT, PROPARA, Grid, Track
+from set_jax.procedure import ABSENT, RECIPES, Grid, Track
 
 KINDS = ("likeliest", "risk")
 RISK_GROUP = 10  # Entities whose risk is minimised together.
 
 
 def decode(places: Places, evidence: Sequence[Evidence], kind: str, weighting: Weighting) -> Grid:
-    lattices = [Lattice(each, weighting) for each in evidence]
-    if kind == "risk":
+    lattices = [Lattice(each, weighting, places.scheme) for each in evidence]
+    if kind == "risk" and places.scheme == RECIPES:
+        paths = [risk.likely_changes(lattice) for lattice in lattices]
+    elif kind == "risk":
         groups = (lattices[at : at + RISK_GROUP] for at in range(0, len(lattices), RISK_GROUP))
         paths = [list(path) for group in groups for path in risk.least_risk_paths(group)]
     else:
         paths = [lattice.best_path() for lattice in lattices]
     tracks = map(partial(_track, places), places.procedure.entities, lattices, paths)
-    return Grid(places.procedure, tuple(tracks))
+    return Grid(places.procedure, tuple(tracks), places.scheme)
 
 
 def _track(places: Places, entity: str, lattice: Lattice, path: list[int]) -> Track:
@@ -34,5 +36,5 @@ def _track(places: Places, entity: str, lattice: Lattice, path: list[int]) -> Tr
             found.append(found[-1] if number == before else places.place(number, step))
     posteriors = lattice.chain.posteriors(lattice.emissions)[range(len(path)), path]
     locations, spans = zip(*found, strict=True)
-    states = tuple(PROPARA.states[state] for state in lattice.states[path[1:]])
+    states = tuple(lattice.cells.shown[state] for state in lattice.states[path[1:]])
     return Track(entity, states, locations, tuple(posteriors[1:].tolist()), spans)
