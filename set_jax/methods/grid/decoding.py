@@ -35,7 +35,7 @@ class Weighting:
     temperature: float = 1.0  # Of the states.
     place_temperature: float = 1.0
     stay_weight: float = 0.3  # Of the vote of a cell in which the entity stays where it is.
-    biases: tuple[float, ...] | float = 0.0  # For each state.
+    biases: tuple[float, ...] = (0.0,)  # One for each state, or one for all.
 
 
 class Lattice:
