@@ -17,7 +17,10 @@ def command(
     dataset: Dataset,
     split: Annotated[str, Option(help=SPLIT_HELP)],
     model: Model = "default",
-    output: Annotated[Path | None, Option(help="Keep the predictions: .tsv or .jsonl.")] = None,
+    output: Annotated[
+        Path | None,
+        Option(help="Keep the predictions: .tsv, .jsonl or .csv; .html shows gold beside them."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Predict a split of a data set and score it."""
@@ -40,7 +43,7 @@ def command(
     predictions = load_tracker(context, model).track_all(procedures)
     grids = list(with_progress(predictions, "predicting", len(procedures)))
     if output:
-        writers.write(grids, writers.format_of(output), output)
+        writers.write_evaluation(gold, grids, output)
     rows = [row for grid in grids for row in grid.rows()]
     sentence_level = datasets.has_sentence_level(dataset, split)
     result = report.score(datasets.answers(dataset, split), rows, sentence_level=sentence_level)

@@ -1,8 +1,11 @@
+import json
+import re
 from dataclasses import replace
 
 import pytest
 from grid_strategies import grid_of
 from output_samples import SOUP
+from tiny_runs import EXAMPLES
 
 from set_jax.output.comparison import compare
 from set_jax.procedure import Grid
@@ -43,3 +46,16 @@ def test_a_propara_model_is_judged_on_recipes_by_its_arrivals():
 def test_a_recipe_with_nothing_to_find_is_not_ranked_worst():
     idle = Grid(replace(SOUP.procedure, entities=("salt",)), (SOUP["salt"],), SOUP.scheme)
     assert compare(idle, idle).f1 == 1
+
+
+def test_evaluate_writes_the_page_and_still_prints_its_scores(finished_run, cli, tmp_path):
+    path = tmp_path / "errors.HTML"
+    split = ("--dataset", EXAMPLES, "--split", "test")
+    code, out, _ = cli("evaluate", "--model", finished_run, *split, "--output", path, "--json")
+    assert code == 0
+    assert 0 < json.loads(out)["document"]["f1"] < 1
+    found = re.findall(r"<bdi>(\d+)</bdi></h1><p><b>F1 ([\d.]+)", path.read_text("utf-8"))
+    ids, scores = zip(*found, strict=True)
+    assert sorted(ids) == ["12", "13", "14"]
+    assert list(scores) == sorted(scores)
+    assert float(scores[0]) < 1
