@@ -1,37 +1,64 @@
-"""Users' documents, each read by the reader for its extension."""
+"""Users' documents, each read by the reader for its format."""
 
-import stat
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from set_jax.data import jsonl, plain_text
-from set_jax.data.lines import reporting_read_errors
+from set_jax.data import sources
+from set_jax.data.lines import ReadError
+from set_jax.data.readers import json_documents, markdown, plain_text, tables
+from set_jax.data.readers.base import Document, Record
 from set_jax.errors import InputError
 from set_jax.procedure import Procedure
 
-_READERS: dict[str, Callable[[Path], Iterator[Procedure]]] = {
-    ".jsonl": jsonl.read_procedures,
-    ".txt": plain_text.read_procedures,
+_READERS: dict[str, Callable[[Document], Iterator[Record]]] = {
+    "text": plain_text.records,
+    "markdown": markdown.records,
+    "json": json_documents.file_records,
+    "html": json_documents.page_records,
+    "jsonl": json_documents.line_records,
+    "csv": tables.records,
+    "tsv": tables.records,
 }
 
 
-def read(path: Path | str, entities: Iterable[str] | None = None) -> Iterator[Procedure]:
-    """The procedures of a file, read as they are needed. `entities` replaces the file's own."""
-    path = Path(path)
-    procedures = _reader_of(path)(path)
-    if entities is None:
-        return procedures
+def read(
+    path: str | Path, entities: Iterable[str] | None = None, format: str | None = None
+) -> Iterator[Procedure]:
+    """The procedures of a file, a folder, a glob or `-`, read as they are needed.
+
+    `entities` replaces the documents' own, and `format` their extensions.
+    """
     if isinstance(entities, str):
         raise InputError(f"`entities` must be a list of names, such as [{entities!r}]")
-    names = tuple(entities)
-    return (replace(procedure, entities=names) for procedure in procedures)
+    names = None if entities is None else tuple(entities)
+    return (record.parse() for record in records(sources.find([path], format), names))
 
 
-def _reader_of(path: Path) -> Callable[[Path], Iterator[Procedure]]:
-    with reporting_read_errors(path):
-        if stat.S_ISDIR(path.stat().st_mode):
-            raise InputError("is a folder; give the files in it", path)
-    if reader := _READERS.get(path.suffix.lower()):
-        return reader
-    raise InputError(f"is not a {' or '.join(_READERS)} file", path)
+def records(
+    documents: Iterable[Document], entities: tuple[str, ...] | None = None
+) -> Iterator[Record]:
+    """The same records on every run: what spoils the rest of a file is one bad record."""
+    for document in documents:
+        for record in _records_of(document):
+            if entities is not None:
+                record = record._replace(parse=partial(_with_entities, record, entities))
+            yield record
+
+
+def _records_of(document: Document) -> Iterator[Record]:
+    record = None
+    try:
+        for record in _READERS[document.format](document):
+            yield record
+        if record is None:
+            raise InputError("has no procedures", document.source)
+    except ReadError:
+        raise
+    except InputError as error:
+        yield Record.bad(document.source, error)
+
+
+def _with_entities(record: Record, entities: tuple[str, ...]) -> Procedure:
+    return replace(record.parse(), entities=entities)

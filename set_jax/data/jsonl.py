@@ -6,29 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
-import msgspec
-
+from set_jax.data.json_values import Entity, Entry, decode_line, entry_of
 from set_jax.data.lines import numbered_lines
 from set_jax.errors import InputError
 from set_jax.procedure import PROPARA, SCHEMES, Grid, Procedure, ProParaScheme, Scheme, Span, Track
 
-MAX_NESTING = 50
 CONFIDENCE_DIGITS = 4
-
-
-class _Entity(msgspec.Struct):
-    name: str
-    locations: tuple[str, ...] | None = None
-    states: tuple[str, ...] | None = None
-
-
-class _Record(msgspec.Struct):
-    """The keys that are read. Others, such as the confidences in our output, are passed over."""
-
-    steps: tuple[str, ...]
-    id: str | int | None = None
-    entities: list[str | _Entity] | None = None
-    scheme: Any = None
 
 
 def read_procedures(path: Path) -> Iterator[Procedure]:
@@ -92,51 +75,17 @@ def _encode_span(span: Span) -> dict[str, int]:
     return {key: int(value) for key, value in span._asdict().items()}
 
 
-def _read(path: Path) -> Iterator[tuple[Procedure, list[_Entity], Any]]:
+def _read(path: Path) -> Iterator[Entry]:
     is_empty = True
     for number, line in numbered_lines(path):
         is_empty = False
-        yield _parse(line, path, number)
+        value = decode_line(line, str(path), number)
+        yield entry_of(value, f"{path.name}:{number}", str(path), number)
     if is_empty:
         raise InputError("has no procedures", path)
 
 
-def _parse(line: str, path: Path, number: int) -> tuple[Procedure, list[_Entity], Any]:
-    try:
-        record = msgspec.convert(_decode_shallow(line), _Record)
-    except RecursionError:
-        raise InputError(f"has JSON nested more than {MAX_NESTING} deep", path, number) from None
-    except msgspec.ValidationError as error:
-        raise InputError(f"is not a procedure: {error}", path, number) from None
-    except msgspec.DecodeError as error:
-        raise InputError(f"{error}; each line must be one JSON object", path, number) from None
-    entities = [_Entity(item) if isinstance(item, str) else item for item in record.entities or ()]
-    procedure = Procedure(
-        id=f"{path.name}:{number}" if record.id in (None, "") else str(record.id),
-        steps=record.steps,
-        entities=tuple(entity.name for entity in entities),
-        source=f"{path}:{number}",
-    )
-    return procedure, entities, record.scheme
-
-
-def _decode_shallow(line: str) -> Any:
-    """Decodes JSON. Past our limit it raises RecursionError, as the parser does past its own."""
-    value = msgspec.json.decode(line)
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, (dict, list))]
-        if not containers:
-            return value
-        level = [
-            child
-            for container in containers
-            for child in (container.values() if isinstance(container, dict) else container)
-        ]
-    raise RecursionError
-
-
-def _labelled_grid(procedure: Procedure, entities: list[_Entity], scheme: Scheme) -> Grid:
+def _labelled_grid(procedure: Procedure, entities: list[Entity], scheme: Scheme) -> Grid:
     if not entities:
         raise procedure.error("has no `entities`, which labelled data needs")
     tracks: dict[str, Track] = {}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from set_jax.data.lines import read_lines
 from set_jax.errors import InputError
 from set_jax.procedure import ABSENT, MAX_STEPS, PROPARA, SCHEMES, UNKNOWN, Row, Scheme, scheme_of
 
@@ -19,18 +20,6 @@ class RefusalError(InputError):
     ) -> None:
         super().__init__(cause, source, line)
         self.reason = reason
-
-
-def read_lines(path: Path | str) -> list[str]:
-    """The lines of a UTF-8 file, without their endings or a byte-order mark."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError("is not UTF-8 text; save it as UTF-8", path, line) from None
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 def read_rows(

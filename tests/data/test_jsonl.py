@@ -7,7 +7,7 @@ from grid_strategies import grids
 from hypothesis import given
 from hypothesis import strategies as st
 
-from set_jax.data import jsonl
+from set_jax.data import documents, jsonl
 from set_jax.errors import InputError
 from set_jax.procedure import Grid, Procedure, Span, Track
 
@@ -31,12 +31,12 @@ def water(**labels):
 
 def test_entities_may_be_strings_objects_or_absent(file_of):
     path = file_of({"steps": STEPS, "entities": ["rain", {"name": "water"}]}, {"steps": STEPS})
-    assert [item.entities for item in jsonl.read_procedures(path)] == [("rain", "water"), ()]
+    assert [item.entities for item in documents.read(path)] == [("rain", "water"), ()]
 
 
 def test_ids_are_text_and_default_to_file_and_line(file_of):
     path = file_of({"id": 0, "steps": STEPS}, "", {"steps": STEPS})
-    found = [(item.id, item.source) for item in jsonl.read_procedures(path)]
+    found = [(item.id, item.source) for item in documents.read(path)]
     assert found == [("0", f"{path}:1"), ("in.jsonl:3", f"{path}:3")]
 
 
@@ -55,7 +55,7 @@ def test_stale_states_get_advice_but_do_not_stop_tracking(file_of, states):
     path = file_of(water(locations=["?", "soil", "-"], states=states))
     with pytest.raises(InputError, match=r"in\.jsonl:1: .*'water'.*fix `states`, or delete it"):
         list(jsonl.read_grids(path))
-    assert next(jsonl.read_procedures(path)).entities == ("water",)
+    assert next(documents.read(path)).entities == ("water",)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_nesting_stops_at_fifty_and_brackets_in_text_do_not_count(file_of):
     def nested(depth):
         return {"steps": ["[" * 99], "notes": json.loads("[" * (depth - 1) + "]" * (depth - 1))}
 
-    procedures = jsonl.read_procedures(file_of(nested(50), nested(51)))
+    procedures = documents.read(file_of(nested(50), nested(51)))
     assert next(procedures).steps == ("[" * 99,)
     with pytest.raises(InputError, match="nested more than 50 deep"):
         next(procedures)

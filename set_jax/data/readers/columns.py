@@ -1,0 +1,166 @@
+"""Works out a table's separator, and which of its columns holds what."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from set_jax.data.lines import MAX_LINE
+from set_jax.data.readers.base import Document
+from set_jax.errors import InputError
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+NO_DELIMITER = "\x1f"  # In a table of one column, commas need no quotes.
+
+# Names of columns, best first, in lower case and with only their letters.
+_WHOLE = "steps instructions directions method recipeinstructions"
+_NAMES = {
+    "text": f"steptext sentence instruction direction text {_WHOLE} stepdescription description"
+    " action step",
+    "number": "stepnumber stepno stepnum stepid stepindex step sid number no nr # order position",
+    "id": "procedureid recipeid protocolid paragraphid paraid pid procedure recipe protocol"
+    " paragraph document id title name",
+    "entities": "entities entity participants",
+    "ingredients": "ingredients ingredient supplies materials recipeingredient",
+}
+
+
+class Columns(NamedTuple):
+    delimiter: str
+    width: int
+    text: int
+    number: int | None = None
+    id: int | None = None
+    entities: int | None = None
+    ingredients: int | None = None
+    is_whole: bool = False  # A row holds a whole procedure.
+    header: tuple[str, ...] = ()
+    first_line: int = 1
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    is_first: bool = False
+
+    def cell(self, column: int | None) -> str:
+        return "" if column is None or column >= len(self.cells) else self.cells[column].strip()
+
+
+def step_number(cell: str) -> int | None:
+    match = re.fullmatch(r"(?:step ?)?(\d{1,9})(?:[.,]0+)?[.):]?", cell, re.IGNORECASE)
+    return int(match[1]) if match else None
+
+
+def find_columns(head: Sequence[str], document: Document) -> Columns:
+    """By the header that names the most columns; without one, by where the numbers are."""
+    delimiters = "\t,;|" if document.format == "tsv" else ",;\t|"
+    samples = {delimiter: _sample(head, delimiter, document.source) for delimiter in delimiters}
+    headed = [
+        columns
+        for delimiter, rows in samples.items()
+        for index, row in enumerate(rows[:10])
+        if (columns := _by_header(row, rows[index + 1 :], delimiter))
+    ]
+    if headed:
+        return max(headed, key=lambda c: sum(i is not None for i in c[2:7]))
+    if any(row.cell(3) in ("NONE", "CREATE", "MOVE", "DESTROY") for row in samples["\t"]):
+        cause = "holds ProPara's answers, not its text; give the sentences.tsv beside it"
+        raise InputError(cause, document.source)
+    for delimiter, rows in samples.items():
+        if columns := _by_shape(rows, delimiter):
+            return columns
+    own = samples[delimiters[0]]
+    others = [rows for rows in samples.values() if len(rows) > 1]
+    if all(not any(row.cells[1:]) for row in own) and not any(
+        all(len(row.cells) > 1 for row in rows) for rows in others
+    ):
+        return Columns(delimiters[0], 1, 0)
+    cause = "has no column of steps; add a header row that names one `step`, `text` or `steps`"
+    raise InputError(cause, document.source, own[0].line if own else 1)
+
+
+def rows_of(lines: Iterable[str], columns: Columns, source: str) -> Iterator[Row]:
+    """The rows that hold data. A header may come again, where files were joined."""
+    reader = csv.reader(lines, delimiter=columns.delimiter, skipinitialspace=True, strict=True)
+    line, is_first = 1, True
+    try:
+        for cells in reader:
+            trimmed = tuple(cell.strip() for cell in cells)
+            if line >= columns.first_line and any(trimmed) and trimmed != columns.header:
+                yield Row(line, cells, is_first)
+                is_first = False
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = f'has a stray or unclosed quote ({error}); write "" for a quote within quotes'
+        raise InputError(cause, source, line) from None
+
+
+def _sample(head: Sequence[str], delimiter: str, source: str) -> list[Row]:
+    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    with suppress(csv.Error):
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append(Row(line, cells))
+            line = reader.line_num + 1
+    return rows
+
+
+def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | None:
+    names = [re.sub(r"[^a-z#]", "", cell.lower()) for cell in header.cells]
+    if any(len(cell) > 60 or (delimiter != "\t" and "\t" in cell.strip()) for cell in header.cells):
+        return None
+    numeric = {
+        index
+        for index in range(len(names))
+        if rows and 2 * sum(step_number(row.cell(index)) is not None for row in rows) > len(rows)
+    }
+    if any(step_number(cell.strip()) is not None for cell in header.cells):
+        return None
+    found: dict[str, int] = {}
+    for role, candidates in _NAMES.items():
+        indices = (names.index(name) for name in candidates.split() if name in names)
+        for index in indices:
+            fits = {"text": index not in numeric, "number": index in numeric}.get(role, True)
+            if fits and index not in found.values():
+                found[role] = index
+                break
+    if "text" not in found:
+        return None
+    ids = [row.cell(found.get("id")) for row in rows]
+    is_whole = (
+        names[found["text"]] in _WHOLE.split()
+        and "number" not in found
+        and all(ids)
+        and len(set(ids)) == len(ids)
+    )
+    return Columns(
+        delimiter if len(names) > 1 else NO_DELIMITER,
+        len(names),
+        **found,
+        is_whole=is_whole,
+        header=tuple(cell.strip() for cell in header.cells),
+        first_line=header.line,
+    )
+
+
+def _by_shape(rows: Sequence[Row], delimiter: str) -> Columns | None:
+    """Id, number and step, as in ProPara; or number and step. Title rows may come first."""
+    filled = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell.strip()})
+    for count in range(min(len(filled), 3), 1, -1):
+        *ids, number, text = filled[:count]
+        id = ids[0] if ids else None
+        numbered = [
+            row
+            for row in rows
+            if step_number(row.cell(number)) is not None
+            and step_number(row.cell(text)) is None
+            and row.cell(text)
+        ]
+        if 2 * len(numbered) > len(rows):
+            first = next(row.line for row in rows if any(row.cells[1:]))
+            return Columns(delimiter, text + 1, text, number, id, first_line=first)
+    return None

@@ -1,0 +1,218 @@
+"""Finds the steps and the ingredients among a document's blocks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from set_jax.data.readers.base import Document
+from set_jax.data.readers.blocks import Block, Role, is_label, is_note, role_of, without_marker
+from set_jax.data.readers.ingredients import entities_of, starts_with_amount
+from set_jax.data.readers.sentences import (
+    ends_sentence,
+    gives_order,
+    is_instruction,
+    split_sentences,
+)
+from set_jax.data.readers.titles import has_title
+from set_jax.errors import InputError
+from set_jax.procedure import MAX_ENTITIES, MAX_STEPS, MAX_TEXT_BYTES, Procedure
+
+# A document may be larger than its procedure, by its notes and markup.
+MAX_CHARACTERS = 2 * MAX_TEXT_BYTES
+MAX_LINES = 10 * MAX_STEPS
+PROSE_SENTENCES = 3  # Lines that average more sentences than this are paragraphs, not steps.
+
+_FIRST_NUMBERS = ("0", "1", "1.1", "a")
+_INNER_NUMBER = re.compile(r"(?<=[.!?;]) +(?:[Ss]tep )?(\d{1,4})[.):] +")
+_FRONT_MATTER = re.compile(
+    r"\A\s*(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"-]+ ?[:=])).*?^(?:\1|\.\.\.)[ \t]*$", re.S | re.M
+)
+
+
+class _Section(NamedTuple):
+    role: Role | None
+    blocks: list[Block]
+
+
+def body_of(document: Document) -> str:
+    """The text of a document that holds one procedure, without its front matter."""
+    return _FRONT_MATTER.sub("", document.text(MAX_CHARACTERS, MAX_LINES)).replace("\xa0", " ")
+
+
+def procedure_of(blocks: Sequence[Block], document: Document) -> Procedure:
+    sections = list(_sections(blocks[1:] if has_title(blocks) else blocks))
+    if not any(section.role == "steps" for section in sections):
+        sections = list(_with_steps_set_apart(sections))
+    supplies, tools = (
+        [line for each in sections if each.role == role for line in _listed(each.blocks)]
+        for role in ("supplies", "tools")
+    )
+    sections = [_Section(role, _without_remarks(blocks)) for role, blocks in sections]
+    steps = steps_of(_step_blocks(sections))
+    return listed_procedure(document.name, steps, supplies or tools, document.source)
+
+
+def listed_procedure(
+    id: str, steps: Sequence[str], ingredients: Sequence[str], source: str
+) -> Procedure:
+    procedure = Procedure(id, tuple(steps), source=source)  # Refuses one past the limits first.
+    if len(ingredients) > 10 * MAX_ENTITIES:
+        cause = f"lists {len(ingredients):,} ingredients; the limit is {MAX_ENTITIES:,} entities"
+        raise InputError(cause, source)
+    return Procedure(id, procedure.steps, entities_of(ingredients, steps), source)
+
+
+def steps_of(blocks: Sequence[Block]) -> list[str]:
+    """An item or a line is a step, and so is each sentence of running prose."""
+    blocks = [
+        block
+        for block in blocks
+        if block.kind != "heading" and not (not block.number and is_note(block.text))
+    ]
+    unlisted = {block: _prose_steps(block.text) for block in blocks if block.kind != "item"}
+    counts = [len(sentences) for sentences in unlisted.values()]
+    is_prose = (
+        len(blocks) == 1
+        or all(block.kind == "paragraph" for block in unlisted)
+        or sum(counts) > PROSE_SENTENCES * len(counts)
+        or max(counts) > 2 * PROSE_SENTENCES
+    )
+    steps: list[list[str]] = []
+    parent: Block | None = None
+    for block in blocks:
+        if block.kind != "item":
+            parent = None
+            is_split = is_prose or (block.kind == "paragraph" and len(unlisted[block]) > 1)
+            steps += [[text] for text in (unlisted[block] if is_split else [block.text])]
+        elif parent and block.level > parent.level and not block.number:
+            steps[-1].append(block.text)
+        elif is_label(block.text):  # "For the sauce:", whose items are steps of their own.
+            parent = None
+        else:
+            parent = block
+            steps += [[text] for text in _run_on_items(block)]
+    return [" ".join(step) for step in steps]
+
+
+def _run_on_items(item: Block) -> Iterator[str]:
+    """A numbered list may be all on one line: "1. Boil it. 2. Pour it."."""
+    start, number = 0, item.number
+    for match in _INNER_NUMBER.finditer(item.text):
+        if number == str(int(match[1]) - 1):
+            yield item.text[start : match.start()]
+            start, number = match.end(), match[1]
+    yield item.text[start:]
+
+
+def _prose_steps(text: str) -> list[str]:
+    sentences = (without_marker(sentence)[0] for sentence in split_sentences(text))
+    return [sentence for sentence in sentences if sentence and not is_note(sentence)]
+
+
+def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
+    """A heading that names no role takes that of the heading that it is under."""
+    above: list[tuple[int, Role | None]] = []
+    section = _Section(None, [])
+    for index, block in enumerate(blocks):
+        if block.kind != "heading":
+            section.blocks.append(block)
+            continue
+        yield section
+        while above and above[-1][0] >= block.level:
+            above.pop()
+        text, number = without_marker(block.text)
+        role = role_of(block.text) or ("steps" if number else None)
+        above.append((block.level, role or (above[-1][1] if above else None)))
+        section = _Section(above[-1][1], [])
+        is_bare = all(after.kind == "heading" for after in blocks[index + 1 : index + 2])
+        if number and text and not role_of(text) and (is_bare or ends_sentence(text)):
+            section.blocks.append(Block("item", text, number=number))
+    yield section
+
+
+def _with_steps_set_apart(sections: Sequence[_Section]) -> Iterator[_Section]:
+    """Where no heading announces the steps, they may follow the ingredients directly."""
+    has_list = any(section.role == "supplies" for section in sections)
+    for role, blocks in sections:
+        if role is None and not has_list:
+            blocks = [block for block in blocks if block.number or not is_note(block.text)]
+            listed = list(takewhile(_is_supply, blocks))
+            amounts = sum(starts_with_amount(block.text) for block in listed)
+            if amounts >= max(2, len(listed) / 2) and len(listed) < len(blocks):
+                role, has_list = "supplies", True
+        if role in ("supplies", "tools"):
+            count = _supply_count(blocks)
+            yield _Section(role, blocks[:count])
+            role, blocks = None, blocks[count:]
+        yield _Section(role, blocks)
+
+
+def _is_supply(block: Block) -> bool:
+    return not (block.number or ends_sentence(block.text) or is_instruction(block.text))
+
+
+def _supply_count(blocks: Sequence[Block]) -> int:
+    for index, block in enumerate(blocks):
+        if not index or starts_with_amount(block.text):
+            continue
+        starts_list = block.number == "1" or (block.number and not blocks[index - 1].number)
+        is_sentence = ends_sentence(block.text) and block.kind != "item"
+        if starts_list or is_sentence or is_instruction(block.text):
+            return index
+    return len(blocks)
+
+
+def _listed(blocks: Sequence[Block]) -> list[str]:
+    """The lines of a list, without the names of its groups or the remarks under its items."""
+    if not (items := [block for block in blocks if block.kind == "item"]):
+        return [block.text for block in blocks if not is_note(block.text)]
+    top = min(item.level for item in items)
+    items = [item for item in items if item.level == top or not ends_sentence(item.text)]
+    return [
+        item.text
+        for item, following in zip(items, [*items[1:], items[-1]], strict=True)
+        if (following.level <= item.level or starts_with_amount(item.text))
+        and not is_note(item.text)
+    ]
+
+
+def _without_remarks(blocks: list[Block]) -> list[Block]:
+    """A paragraph before or after a numbered list is a step only if it gives an order."""
+    items = [index for index, block in enumerate(blocks) if block.number]
+    if len(items) < 2 or blocks[items[0]].number.lower() not in _FIRST_NUMBERS:
+        return blocks
+    return [
+        block
+        for index, block in enumerate(blocks)
+        if items[0] < index < items[-1] or block.kind != "paragraph" or gives_order(block.text)
+    ]
+
+
+def _step_blocks(sections: Sequence[_Section]) -> list[Block]:
+    """All that follows the heading of the steps, or else the ingredients, or else the preamble."""
+    for opening in ("steps", "supplies", "tools"):
+        roles = [section.role for section in sections]
+        start = roles.index(opening) if opening in roles else len(roles)
+        if any(role in (None, "steps") and blocks for role, blocks in sections[start:]):
+            earlier = [b for role, blocks in sections[:start] if not role for b in blocks]
+            later = [b for role, bs in sections[start:] if role in (None, "steps") for b in bs]
+            if opening != "steps":
+                later = _without_preamble(later)
+            return [block for block in earlier if block.number] + later
+    return _without_preamble([b for role, blocks in sections if not role for b in blocks])
+
+
+def _without_preamble(blocks: Sequence[Block]) -> list[Block]:
+    """What comes before a list of steps introduces it, unless it gives orders itself."""
+    blocks = [block for block in blocks if block.number or not is_note(block.text)]
+    start = next((i for i, block in enumerate(blocks) if block.number), None)
+    if start is None:
+        start = next((i for i, block in enumerate(blocks) if block.kind == "item"), 0)
+        listed = blocks[start:]
+        if len(listed) <= start or not all(b.kind == "item" and " " in b.text for b in listed):
+            return blocks
+    elif blocks[start].number.lower() not in _FIRST_NUMBERS:
+        return blocks
+    orders = (i for i, block in enumerate(blocks[:start]) if is_instruction(block.text))
+    return blocks[next(orders, start) :]
