@@ -38,6 +38,9 @@ class ProgressBar:
         if console.is_terminal:
             self._bar.stop()
 
+    def advance(self) -> None:
+        self.update(int(self._bar.tasks[0].completed) + 1)
+
     def update(self, done: int, note: str = "") -> None:
         self._bar.update(self._id, completed=done, note=note)
         if not console.is_terminal and time.monotonic() - self._last_line > 30:

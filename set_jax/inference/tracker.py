@@ -22,6 +22,11 @@ class Tracker:
         runtime.cache_compilations()
         return cls(model_folder.load(model or "default", settings))
 
+    @property
+    def chunk_size(self) -> int:
+        """How many procedures the model takes at a time."""
+        return model_folder.CHUNK
+
     def track(self, steps: Sequence[str], entities: Sequence[str] | None = None) -> Grid:
         if isinstance(steps, str) or isinstance(entities, str):
             raise InputError("steps and entities must each be a list of strings, not one string")

@@ -1,20 +1,29 @@
 """Files that appear whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from set_jax.errors import InputError
+from set_jax.paths import remote_system
+
+_DRAFT = re.compile(r"\.set-jax-(.*)-[0-9a-f]{16}\.tmp")
 
 
 @contextmanager
 def open_atomically(path: Path) -> Iterator[TextIO]:
     """Opens a draft that replaces `path` if the block succeeds. Creates the parent folder."""
-    with _as_input_error(path):
+    with reporting_write_errors(path):
+        if remote_system(path):
+            with _uploading(path) as file:
+                yield file
+            return
         if _is_stream(path):
             with _open(path) as file:
                 yield file
@@ -29,10 +38,46 @@ def open_atomically(path: Path) -> Iterator[TextIO]:
 
 def check_writable(path: Path) -> None:
     """Raises now what `open_atomically` would raise later. Only the parent folder is created."""
-    with _as_input_error(path):
-        if not _is_stream(path):
+    with reporting_write_errors(path):
+        if remote_system(path):
+            with _remote_draft_of(path) as draft:
+                draft.write_bytes(b"")
+        elif not _is_stream(path):
             with _draft_of(path):
                 pass
+
+
+def drafts_in(folder: Path) -> Iterator[tuple[str, Path]]:
+    """The drafts being written or left by a kill, each after the name that it was to take."""
+    return ((match[1], path) for path in folder.iterdir() if (match := _DRAFT.fullmatch(path.name)))
+
+
+def _draft_name(name: str) -> str:
+    return f".set-jax-{name[:40]}-{secrets.token_hex(8)}.tmp"
+
+
+@contextmanager
+def _uploading(path: Path) -> Iterator[TextIO]:
+    """Writes locally first, as a remote file may be published when it is closed, whole or not."""
+    with tempfile.TemporaryDirectory() as scratch:
+        local = Path(scratch, "draft")
+        with _open(local) as file:
+            yield file
+        with _remote_draft_of(path) as draft:
+            remote_system(path).put_file(str(local), str(draft))
+            remote_system(path).mv(str(draft), str(path))
+
+
+@contextmanager
+def _remote_draft_of(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        raise InputError("is a folder; give the name of a file", path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(_draft_name(path.name))
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _is_stream(path: Path) -> bool:
@@ -54,7 +99,7 @@ def _draft_of(path: Path) -> Iterator[tuple[Path, Path]]:
         raise InputError("cannot be written: it is read-only", path)
     if not target.parent.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".set-jax-{secrets.token_hex(8)}.tmp")
+    draft = target.with_name(_draft_name(target.name))
     draft.touch(exist_ok=False)
     try:
         if target.exists():
@@ -65,7 +110,7 @@ def _draft_of(path: Path) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
-def _as_input_error(path: Path) -> Iterator[None]:
+def reporting_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
