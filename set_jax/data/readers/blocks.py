@@ -44,7 +44,8 @@ _ROLES: dict[Role, str] = {
     "notes": r"(?:foot)?notes?|tips?|hints?|story|nutrition(?:al)?|references?|sources?|credits?"
     r"|variations?|substitutions?|contribut\w+|authors?|licen[sc]e|comments|reviews|faq"
     r"|troubleshooting|see also|related recipes|background|introduction|overview|description"
-    r"|about|abstract|summary|warnings?|safety|acknowledge?ments|(?:table of )?contents",
+    r"|about|abstract|summary|warnings?|safety|acknowledge?ments|(?:table of )?contents"
+    r"|serving (?:ideas|suggestions?)|storage|(?:expected )?results|discussion|conclusions?",
 }
 _BEFORE_ROLE = r"the|main|recipe|cooking|baking|dry|wet|required|step.by.step|\w+['\u2019]s"
 _AFTER_ROLE = r"list|needed|required|facts|information|(?:and|&) \w+|for (?:the )?\w+(?: \w+)?"

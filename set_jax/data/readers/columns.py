@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from set_jax.data.lines import MAX_LINE
 from set_jax.data.readers.base import Document
+from set_jax.data.readers.sentences import split_sentences
 from set_jax.errors import InputError
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -131,12 +132,14 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
     if "text" not in found:
         return None
     ids = [row.cell(found.get("id")) for row in rows]
-    is_whole = (
-        names[found["text"]] in _WHOLE.split()
-        and "number" not in found
-        and all(ids)
-        and len(set(ids)) == len(ids)
-    )
+    is_whole = "number" not in found and all(ids) and len(set(ids)) == len(ids)
+    if is_whole and names[found["text"]] not in _WHOLE.split():
+        is_whole = len(rows) > 1 and any(
+            len(split_sentences(row.cell(found["text"]))) > 1 for row in rows
+        )
+        counts_rows = list(map(step_number, ids)) == list(range(1, len(rows) + 1))
+        if counts_rows and len(rows) > 1 and not (is_whole and names[found["text"]] == "text"):
+            found["number"], is_whole = found.pop("id"), False
     return Columns(
         delimiter if len(names) > 1 else NO_DELIMITER,
         len(names),

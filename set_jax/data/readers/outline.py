@@ -203,6 +203,11 @@ def _step_blocks(sections: Sequence[_Section]) -> list[Block]:
     return _without_preamble([b for role, blocks in sections if not role for b in blocks])
 
 
+def _is_listed_step(block: Block) -> bool:
+    is_clause = block.text[0].isupper() or is_instruction(block.text)
+    return block.kind == "item" and " " in block.text and is_clause
+
+
 def _without_preamble(blocks: Sequence[Block]) -> list[Block]:
     """What comes before a list of steps introduces it, unless it gives orders itself."""
     blocks = [block for block in blocks if block.number or not is_note(block.text)]
@@ -210,7 +215,7 @@ def _without_preamble(blocks: Sequence[Block]) -> list[Block]:
     if start is None:
         start = next((i for i, block in enumerate(blocks) if block.kind == "item"), 0)
         listed = blocks[start:]
-        if len(listed) <= start or not all(b.kind == "item" and " " in b.text for b in listed):
+        if len(listed) <= start or not all(map(_is_listed_step, listed)):
             return blocks
     elif blocks[start].number.lower() not in _FIRST_NUMBERS:
         return blocks

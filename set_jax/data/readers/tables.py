@@ -1,5 +1,6 @@
 """CSV and TSV with a step or a whole procedure in each row, and ProPara's `sentences.tsv`."""
 
+import re
 import unicodedata
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,7 +89,7 @@ def _parse(
         rows = sorted(rows, key=lambda row: step_number(row.cell(columns.number)) or 0)
     cells = [cell for row in rows if (cell := row.cell(columns.text))]
     if columns.is_whole and cells:
-        steps = _json_list(cells[0]) or outline.steps_of(blocks_of(cells[0].splitlines()))
+        steps = _json_list(cells[0]) or outline.steps_of(blocks_of(re.split(r"[\n|]", cells[0])))
     else:
         steps = [without_marker(on_one_line(cell))[0] or cell for cell in cells]
     names = [*known, *(name for row in rows for name in _items(row.cell(columns.entities), ","))]

@@ -161,6 +161,10 @@ def test_markup_is_not_text(read_text):
     assert (found.steps, found.entities) == (STEPS, ("flour", "eggs"))
 
 
+def test_a_list_of_fragments_displaces_no_step(read_text):
+    assert read_text(f"{A}\n- for a cake\n- for bread")[0].steps[0] == A
+
+
 def test_what_is_under_an_item_belongs_to_its_step(read_text):
     (found,) = read_text(f"1. {A}\n   - {B}\n\n   {C}\n2. Serve.", "a.md")
     assert found.steps == (" ".join(STEPS), "Serve.")

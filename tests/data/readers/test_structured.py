@@ -109,6 +109,8 @@ def table(rows, delimiter=","):
         [["step", "minutes", "procedure"], [A, 5, "a"], [B, 1, ""], [B, 2, "b"]],
         [["id", "text"], ["a", A], ["A.", B], ["b", B]],
         [["title", "directions"], ["a", json.dumps(STEPS)], ["b", B]],
+        [["id", "steps"], ["a", f"{A}|{B}"], ["b", B]],
+        [["id", "text"], ["a", f"{A} {B}"], ["b", B]],
         [["title", "steps"], ["a", f"1. {A}\n2. {B}"], ["b", B]],
     ],
 )
@@ -119,7 +121,13 @@ def test_each_layout_of_a_table_gives_its_procedures(read_text, rows, delimiter)
 
 @pytest.mark.parametrize(
     "text",
-    [table([[A], [B]]), table([[1, A], [2, B]]), f"Step\n{A}\n{B}", table([["Steps"], [A], [B]])],
+    [
+        table([[A], [B]]),
+        table([[1, A], [2, B]]),
+        f"Step\n{A}\n{B}",
+        table([["id", "step"], [1, A], [2, B]]),
+        table([["Steps"], [A], [B]]),
+    ],
 )
 def test_a_table_with_no_ids_is_one_procedure(read_text, text):
     assert contents(read_text(text, "a.csv")) == [("a.csv", STEPS, ())]
