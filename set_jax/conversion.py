@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from set_jax import checksums, model_folder
+from set_jax import checksums, model_folder, t5x_run
 from set_jax.errors import InputError
 from set_jax.new_folder import new_folder
 from set_jax.t5 import hf_checkpoint, own_checkpoint, t5x_checkpoint, vocabulary
@@ -21,7 +21,7 @@ from set_jax.t5.network import Params
 from set_jax.t5.pretrained import Pretrained
 
 Format = Literal["hf", "t5x", "set-jax"]
-SETTINGS = "set-jax"
+SETTINGS = t5x_run.EXPORTED
 WRITERS: dict[Format, Callable[[Params, Architecture, Path], object]] = {
     "hf": hf_checkpoint.write,
     "t5x": t5x_checkpoint.write,

@@ -20,6 +20,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]  # Gin cannot write infinity.
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
+_MODULES = "MIXTURE_OR_TASK_MODULE"
 _PACKAGE = Path(__file__).parent
 # Inside the installed package, and beside it in a checkout.
 SHIPPED = _PACKAGE / "gin" if (_PACKAGE / "gin").is_dir() else _PACKAGE.parent / "gin"
@@ -29,6 +30,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     method: Literal["set", "grid"]
     dataset: str
     pretrained: str
+    initial_checkpoint_path: str | None
     random_architecture: Architecture | None
     input_length: Count
     target_length: Count
@@ -43,6 +45,10 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     chain_loss: Annotated[float, msgspec.Meta(ge=0, le=1)]
     augment: bool
     members: Count
+
+    mixture_or_task_name: str | None
+    mixture_or_task_module: str | tuple[str, ...] | None
+    truncate: bool
 
     teacher: str | None
     unlabelled: str | None
@@ -76,10 +82,22 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     def gin(self) -> str:
         return "".join(f"{name} = {value!r}\n" for name, value in self.macros().items())
 
+    def task_modules(self) -> tuple[str, ...]:
+        modules = self.mixture_or_task_module or ()
+        return (modules,) if isinstance(modules, str) else modules
+
+
+NAMES = Experiment.__struct_encode_fields__
+# The settings that decide what SET's questions say and what tokens they become.
+QUESTIONS = (
+    *("DATASET", "MIXTURE_OR_TASK_NAME", "PRETRAINED", "INPUT_LENGTH", "TARGET_LENGTH"),
+    *("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES"),
+)
 
 # The settings and decodings that only one method reads. The other refuses them.
 _OWNERS = {
     **dict.fromkeys(("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES", "TARGET_LENGTH"), "set"),
+    **dict.fromkeys(("MIXTURE_OR_TASK_NAME", "TRUNCATE"), "set"),
     **dict.fromkeys(("raw", "rules", "crf", "mention"), "set"),
     **dict.fromkeys(("ENTITIES_PER_PASS", "ADAPTER_RANK", "CHAIN_LOSS", "AUGMENT"), "grid"),
     **dict.fromkeys(("MEMBERS", "likeliest", "risk"), "grid"),
@@ -134,7 +152,20 @@ def load(
         raise InputError(cause, *bindings["LOCATION_EXAMPLES"][1:])
     if values["UNLABELLED"] and not values["TEACHER"]:
         raise InputError("UNLABELLED needs a TEACHER to label it", *bindings["UNLABELLED"][1:])
-    return Experiment(*values.values())
+    if values["MIXTURE_OR_TASK_NAME"] and values["TEACHER"]:
+        raise InputError("a TEACHER's labels cannot join a mixture", *bindings["TEACHER"][1:])
+    return Experiment(*(values | _implied(values)).values())
+
+
+def t5x_macros(config: str, source: Path | str) -> dict[str, Any]:
+    """The macros in a whole T5X configuration, as gin prints it, whatever else it binds."""
+    macros = {s.selector: s.value for s in _statements(config, source) if _is_macro(s)}
+    for _ in range(len(macros)):  # Enough rounds for the longest chain of references.
+        macros = {
+            name: macros.get(value.name, value) if isinstance(value, _Reference) else value
+            for name, value in macros.items()
+        }
+    return macros
 
 
 def parse_value(text: str) -> Any:
@@ -144,6 +175,20 @@ def parse_value(text: str) -> Any:
     except (SyntaxError, TokenError, TypeError, ValueError):
         return text
     return statement.value
+
+
+def _implied(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A local checkpoint is opened as any PRETRAINED is, and a built-in task brings its DATASET."""
+    implied: dict[str, Any] = {}
+    if (path := values["INITIAL_CHECKPOINT_PATH"]) and "://" not in path:
+        implied = dict.fromkeys(("RANDOM_ARCHITECTURE", "INITIAL_CHECKPOINT_PATH"))
+        implied["PRETRAINED"] = str(Path(path).expanduser().absolute())
+    task = re.fullmatch(
+        r"(propara|recipes)(_state|_location)?", values["MIXTURE_OR_TASK_NAME"] or ""
+    )
+    if task and values["DATASET"] in ("propara", "recipes"):
+        implied["DATASET"] = task[1]
+    return implied
 
 
 def _checked(name: str, kind: Any, bindings: Mapping[str, Binding]) -> Any:
@@ -184,14 +229,8 @@ def _read(
     if path.resolve() in within:
         raise InputError("the file includes itself", path)
     try:
-        statements = list(config_parser.ConfigParser(path.read_text("utf-8-sig"), _MacrosOnly()))
-    except SyntaxError as error:
-        cause = re.sub(r"\s+", " ", error.msg)
-        raise InputError(f"not valid gin: {cause}", path, error.lineno) from error
-    except TokenError as error:
-        cause, (line, _) = error.args
-        raise InputError(f"not valid gin: {cause}", path, line) from error
-    except (OSError, UnicodeError, TypeError) as error:
+        statements = _statements(path.read_text("utf-8-sig"), path)
+    except (OSError, UnicodeError) as error:
         raise InputError(f"cannot be read as gin: {error}", path) from error
     for statement in statements:
         line = statement.location.line_num
@@ -199,12 +238,34 @@ def _read(
             if not statement.filename.startswith("t5x/"):  # Wiring that only T5X reads.
                 included = _find(statement.filename, [path.parent, *search_paths], path, line)
                 _read(included, search_paths, bindings, (*within, path.resolve()))
-        elif isinstance(statement, config_parser.BindingStatement) and not (
-            statement.arg_name or statement.scope
-        ):
+        elif _is_macro(statement):
             bindings[statement.selector] = Binding(statement.value, path, line)
-        else:
-            raise InputError("only macros (NAME = value) and includes are read", path, line)
+        elif not isinstance(statement, config_parser.ImportStatement):
+            raise InputError(
+                "only macros (NAME = value), includes and imports are read", path, line
+            )
+        elif not statement.module.startswith("__gin__"):  # As in T5X, a module that adds tasks.
+            earlier = bindings[_MODULES].value or ()
+            modules = (earlier,) if isinstance(earlier, str) else earlier
+            bindings[_MODULES] = Binding((*modules, statement.module), path, line)
+
+
+def _statements(text: str, source: Path | str) -> list[Any]:
+    try:
+        return list(config_parser.ConfigParser(text, _MacrosOnly()))
+    except SyntaxError as error:
+        cause = re.sub(r"\s+", " ", error.msg)
+        raise InputError(f"not valid gin: {cause}", source, error.lineno) from error
+    except TokenError as error:
+        cause, (line, _) = error.args
+        raise InputError(f"not valid gin: {cause}", source, line) from error
+    except TypeError as error:
+        raise InputError(f"cannot be read as gin: {error}", source) from error
+
+
+def _is_macro(statement: Any) -> bool:
+    is_binding = isinstance(statement, config_parser.BindingStatement)
+    return is_binding and not (statement.arg_name or statement.scope)
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:

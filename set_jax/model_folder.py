@@ -14,12 +14,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from set_jax import experiment as experiments
+from set_jax import t5x_run
 from set_jax.errors import InputError
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Weights
 from set_jax.methods.registry import build_method
+from set_jax.methods.set.method import PARTS, SHARED, network
 from set_jax.procedure import SCHEMES, Grid, Procedure, Scheme
-from set_jax.t5 import adapters
+from set_jax.t5 import adapters, t5x_arrays
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 from set_jax.t5.pretrained import Pretrained
@@ -84,10 +86,11 @@ def save(model: Model, folder: Path) -> None:
         name: getattr(experiment, name)
         for name in ("dataset", "pretrained", "teacher", "unlabelled")
     }
-    names = {
+    names: dict[str, Any] = {
         name: Path(path).name for name, path in paths.items() if path and Path(path).is_absolute()
     }
-    portable = msgspec.structs.replace(experiment, **names | ({"pretrained": base} if base else {}))
+    names |= {"mixture_or_task_module": None} | ({"pretrained": base} if base else {})
+    portable = msgspec.structs.replace(experiment, **names)
     (draft / GIN).write_text(portable.gin(), "utf-8")
     manifest = _Manifest(
         FORMAT_VERSION,
@@ -110,11 +113,43 @@ def save(model: Model, folder: Path) -> None:
 
 
 def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
-    """Opens a model folder, the run that holds one, or the shipped model, named `default`."""
-    folder = _find(name)
+    """Opens a model folder, the run that holds one, or the shipped model, named `default`.
+
+    A T5X `MODEL_DIR` or checkpoint will do too, as will a folder of two runs: `state`, `location`.
+    """
     for setting in overrides.keys() - PREDICTION_SETTINGS:
         cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
         raise InputError(cause, f"--gin.{setting}")
+    models = [_load(folder, overrides) for folder in _find(name)]
+    if len(models) > 1:
+        return _paired(models[0], models[1], name)
+    if part := _only_part(models[0]):
+        cause = f"was trained on {part}s alone; give a folder with two runs, state and location"
+        raise InputError(cause, name)
+    return models[0]
+
+
+def _paired(state: Model, location: Model, source: str | Path) -> Model:
+    def manner(method: Method) -> tuple:
+        settings = method.experiment
+        return method.t5.architecture, method.scheme, settings.prompts, settings.num_states
+
+    if _only_part(state) == "location" or _only_part(location) == "state":
+        raise InputError("its runs state and location were not trained on those", source)
+    if manner(state.method) != manner(location.method):
+        raise InputError("its two runs differ in their network, label scheme or prompts", source)
+    weights = network(state.weights, "state"), network(location.weights, "location")
+    return state._replace(weights=dict(zip(PARTS, weights, strict=True)))
+
+
+def _only_part(model: Model) -> str | None:
+    task = model.method.experiment.mixture_or_task_name or ""
+    return next((part for part in PARTS if task.endswith(f"_{part}")), None)
+
+
+def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
+    if checkpoint := _t5x_checkpoint(folder):
+        return _load_t5x(checkpoint, overrides)
     manifest = _read_manifest(folder)
     _verify(folder)
     experiment = experiments.load(
@@ -132,14 +167,36 @@ def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
     return Model(method, weights, manifest.calibration)
 
 
+def _load_t5x(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:
+    experiment = experiments.load([], {**t5x_run.settings(checkpoint.parent), **overrides})
+    notes, source = t5x_run.notes(checkpoint.parent), Pretrained(str(checkpoint))
+    method = build_method(
+        experiment, source.architecture(), source.vocabulary(), SCHEMES[notes.label_scheme]
+    )
+    params = place_parameters(method.mesh, method.rounded(source.params()))
+    return Model(method, {SHARED: params}, notes.calibration)
+
+
 def scheme(name: str | Path) -> Scheme:
     """A model's label scheme, without loading its weights."""
-    return SCHEMES[_read_manifest(_find(name)).label_scheme]
+    folder = _find(name)[0]
+    checkpoint = _t5x_checkpoint(folder)
+    return SCHEMES[
+        (t5x_run.notes(checkpoint.parent) if checkpoint else _read_manifest(folder)).label_scheme
+    ]
 
 
-def _find(name: str | Path) -> Path:
+def _find(name: str | Path) -> list[Path]:
+    """One model, or the two of SET's that were trained apart."""
     folder = SHIPPED / name if name == "default" else Path(name)
-    return folder / IN_RUN if (folder / IN_RUN / MANIFEST).is_file() else folder
+    pair = [folder / part for part in PARTS]
+    runs = pair if all(run.is_dir() for run in pair) else [folder]
+    return [run / IN_RUN if (run / IN_RUN / MANIFEST).is_file() else run for run in runs]
+
+
+def _t5x_checkpoint(folder: Path) -> Path | None:
+    found = None if (folder / MANIFEST).is_file() else t5x_arrays.find(folder)
+    return found and found.absolute()
 
 
 def _read_manifest(folder: Path) -> _Manifest:

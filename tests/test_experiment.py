@@ -131,7 +131,6 @@ def architecture(**changes):
         ("DTYPE = 'float32", "gin"),
         ("EPOCHS = @count()", "@count is not a plain value"),
         ("train.epochs = 3", "only macros"),
-        ("import os", "only macros"),
         ("eval/EPOCHS = 3", ""),
         ("CLIP_NORM = 1e999", "CLIP_NORM cannot be inf"),
         ("include 'default.gin'", "did you mean defaults.gin?"),

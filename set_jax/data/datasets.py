@@ -48,6 +48,11 @@ def read_predictions(path: Path, dataset: str) -> list[Row]:
     return rows.read_rows(path, integer_ids=is_propara, scheme=PROPARA if is_propara else None)
 
 
+def has_split(dataset: str, split: str) -> bool:
+    files = (Path(dataset, f"{name}.jsonl") for name in _SPLIT_NAMES[canonical_split(split)])
+    return dataset in ("propara", "recipes") or any(file.exists() for file in files)
+
+
 def has_sentence_level(dataset: str, split: str) -> bool:
     """Only ProPara's test split has the extra labels that the sentence-level metric needs."""
     return (dataset, canonical_split(split)) == ("propara", "test")

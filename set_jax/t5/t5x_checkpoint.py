@@ -113,11 +113,15 @@ class T5xCheckpoint(Checkpoint):
         return 1 + max((int(match[1]) for match in matches if match), default=0)
 
 
-def _for_t5x(params: Params, architecture: Architecture) -> Params:
-    """T5X scales the output if and only if the head is tied. Transformers allows any mix."""
+def check_fixed_sizes(architecture: Architecture) -> None:
     for name in FIXED:
         if (value := getattr(architecture, name)) != (fixed := getattr(Architecture, name)):
             raise InputError(f"T5X's network has {name} {fixed}, and this one {value}")
+
+
+def _for_t5x(params: Params, architecture: Architecture) -> Params:
+    """T5X scales the output if and only if the head is tied. Transformers allows any mix."""
+    check_fixed_sizes(architecture)
     head = params["embedding" if architecture.tied_head else "head"]
     if not architecture.scaled_output:
         return params | {"head": head}

@@ -20,6 +20,7 @@ class Vocabulary:
             self._pieces = SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:
             raise InputError("the vocabulary is missing or damaged", path) from error
+        self.path = path
         self.size = len(self._pieces) + SENTINELS
 
     def encode(self, text: str) -> list[int]:

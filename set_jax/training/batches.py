@@ -1,14 +1,17 @@
 """The order of training examples: a pure function of the seed and the step, in one shape."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 
-from set_jax.packing import SOURCE, Batch, Example, pack
+from set_jax.errors import InputError
+from set_jax.packing import SOURCE, Batch, Example, fill_rows, ladder, pack
 
 # The row length at which attention costs about as much as the rest of the network.
 _ATTENTION_PARITY = 1024
+_SAMPLED_STEPS = 100  # Of a stream, to find a shape that nearly every batch fits.
 
 
 class Batches:
@@ -59,9 +62,60 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         return pack(self.rows(step), self._lengths)
 
+    def alike(self, steps: Sequence[int]) -> list[Batch]:
+        return [self[step] for step in steps]
+
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
         return [random.permutation(len(stratum)) for stratum in self._strata[0]]
+
+
+class StreamedBatches:
+    """Packed batches of the next examples of an endless stream, such as a SeqIO mixture's.
+
+    `stream(n)` starts at example n. Every host reads the same batches, and keeps its own rows.
+    """
+
+    def __init__(
+        self,
+        stream: Callable[[int], Iterator[Example]],
+        steps_per_epoch: int,
+        batch_size: int,
+        row_length: int,
+        row_multiple: int,
+    ) -> None:
+        self._stream, self.steps_per_epoch, self._batch_size = stream, steps_per_epoch, batch_size
+        self._row_length, self._row_multiple = row_length, row_multiple
+        self._examples: Iterator[Example] = iter(())
+        self._step = -1
+
+    def rows(self, step: int) -> list[list[Example]]:
+        if step != self._step:
+            self._examples = self._stream(step * self._batch_size)
+        examples, self._step = list(islice(self._examples, self._batch_size)), step + 1
+        if len(examples) < self._batch_size:
+            raise InputError("the mixture ran out; every task with a rate needs an example")
+        rows = fill_rows([each.length() for each in examples], self._row_length, len(examples))
+        return [[examples[index] for index in row] for row in rows]
+
+    def alike(self, steps: Sequence[int]) -> list[Batch]:
+        """In the usual shape, unless one of them needs a larger one."""
+        usual_rows, usual_target = self._usual
+        batches = [self.rows(step) for step in steps]
+        rows, target = self._shape(batches)
+        count = max(rows, usual_rows)
+        lengths = {SOURCE: self._row_length, "target": max(target, usual_target)}
+        return [pack(batch + [[]] * (count - len(batch)), lengths) for batch in batches]
+
+    @cached_property
+    def _usual(self) -> tuple[int, int]:
+        return self._shape([self.rows(step) for step in range(_SAMPLED_STEPS)])
+
+    def _shape(self, batches: Sequence[list[list[Example]]]) -> tuple[int, int]:
+        """The number of rows and the length of their targets."""
+        rows = -(-max(map(len, batches)) // self._row_multiple) * self._row_multiple
+        targets = (sum(each.length("target") for each in row) for b in batches for row in b)
+        return rows, ladder(max(targets))
 
 
 def _balance(lengths: np.ndarray, count: int) -> list[list[int]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding
 from jaxtyping import PyTree
 
 from set_jax.errors import InputError
@@ -14,12 +14,14 @@ from set_jax.mesh import batch_sharding, parameter_shardings, place_parameters, 
 from set_jax.methods.base import Part
 from set_jax.progress import ProgressBar, console
 from set_jax.t5.network import Params
-from set_jax.training.batches import Batches
+from set_jax.training.batches import Batches, StreamedBatches
 from set_jax.training.checkpoints import Checkpoints
 from set_jax.training.logs import Logs
+from set_jax.training.mixtures import MixturePart
 from set_jax.training.step import Metrics, Stint, TrainState, initial_state, learning_rate, updates
 
 STINT = 10  # The most updates in one program.
+AnyBatches = Batches | StreamedBatches
 
 
 def check_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> None:
@@ -52,10 +54,14 @@ def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Par
         return checkpoints.best_params(like.params)
 
 
-def _plan(experiment: Experiment, mesh: Mesh, part: Part) -> tuple[Batches, int, TrainState]:
+def _plan(experiment: Experiment, mesh: Mesh, part: Part) -> tuple[AnyBatches, int, TrainState]:
     """The batches, the number of steps, and the shapes and shardings of the state."""
     row_multiple = shards(mesh, "batch") * experiment.microbatches
-    batches = Batches(part.versions, experiment.batch_size, part.seed, row_multiple)
+    batches: AnyBatches
+    if isinstance(part, MixturePart):
+        batches = part.batches(row_multiple)
+    else:
+        batches = Batches(part.versions, experiment.batch_size, part.seed, row_multiple)
     total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
     like = _placed_like(
         mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), part.initial)
@@ -67,7 +73,7 @@ def _run_steps(
     experiment: Experiment,
     mesh: Mesh,
     part: Part,
-    batches: Batches,
+    batches: AnyBatches,
     state: TrainState,
     steps: range,
     checkpoints: Checkpoints,
@@ -107,16 +113,23 @@ def _run_steps(
 
 
 def _stint(
-    experiment: Experiment, mesh: Mesh, batches: Batches, first: int, size: int, total: int
+    experiment: Experiment, mesh: Mesh, batches: AnyBatches, first: int, size: int, total: int
 ) -> Stint:
     steps = [*range(first, first + size)]
     packed, rates = (
-        [batches[step] for step in steps],
+        batches.alike(steps),
         [learning_rate(experiment, step, total) for step in steps],
     )
     stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *packed, *packed[:1] * (STINT - size))
-    placed = jax.device_put(stacked, batch_sharding(mesh, leading_axes=1))
+    placed = own_rows(stacked, batch_sharding(mesh, leading_axes=1))
     return Stint(first, size, placed, np.pad(rates, (0, STINT - size)))
+
+
+def own_rows(batch: PyTree, sharding: NamedSharding) -> PyTree:
+    """Each host hands its devices only their rows of a batch that every host has read."""
+    return jax.tree.map(
+        lambda array: jax.make_array_from_callback(array.shape, sharding, array.__getitem__), batch
+    )
 
 
 def _finite_means(sums: list[Metrics], count: int, when: str) -> dict[str, float]:

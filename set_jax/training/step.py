@@ -47,7 +47,7 @@ def learning_rate(experiment: Experiment, step: int, total_steps: int) -> float:
     return experiment.learning_rate
 
 
-def _optimizer(experiment: Experiment, rate: Array | float) -> optax.GradientTransformation:
+def optimizer(experiment: Experiment, rate: Array | float) -> optax.GradientTransformation:
     adamw = optax.adamw(
         rate,
         b1=experiment.adam_b1,
@@ -60,7 +60,7 @@ def _optimizer(experiment: Experiment, rate: Array | float) -> optax.GradientTra
 
 def initial_state(experiment: Experiment, mesh: Mesh | AbstractMesh, params: Params) -> TrainState:
     """Takes over the parameters, and makes the optimizer's state already sharded."""
-    init = _optimizer(experiment, 0.0).init
+    init = optimizer(experiment, 0.0).init
     shardings = parameter_shardings(mesh, jax.eval_shape(init, params))
     return TrainState(params, jax.jit(init, out_shardings=shardings)(params))
 
@@ -96,10 +96,8 @@ def update(
     rate: Array,
 ) -> tuple[TrainState, Metrics]:
     mean, gradient = mean_loss_and_gradient(loss, state.params, batch, key, experiment.microbatches)
-    changes, optimizer = _optimizer(experiment, rate).update(
-        gradient, state.optimizer, state.params
-    )
-    state = _pinned(TrainState(optax.apply_updates(state.params, changes), optimizer))
+    changes, moments = optimizer(experiment, rate).update(gradient, state.optimizer, state.params)
+    state = _pinned(TrainState(optax.apply_updates(state.params, changes), moments))
     return state, {"loss": mean, "gradient_norm": optax.tree.norm(gradient)}
 
 

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import jax
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from set_jax.mesh import batch_sharding, make_mesh
-from set_jax.packing import SOURCE
+from set_jax.packing import SOURCE, Example
+from set_jax.training.batches import StreamedBatches
+from set_jax.training.loop import own_rows
 
 example_lists = st.lists(st.integers(1, 40), min_size=1, max_size=50).map(numbered_examples)
 batch_sizes, seeds, multiples = st.integers(1, 20), st.integers(0, 99), st.integers(1, 6)
@@ -85,3 +88,31 @@ def test_devices_get_disjoint_examples_that_make_up_the_one_device_batch():
         assert sorted(str(n) for numbers in held for n in numbers) == ids(
             batches_of(examples, 8), 2
         )
+
+
+def numbered(first):
+    """An endless stream, whose example n is the token n + 1 repeated. One has a long target."""
+    for number in itertools.count(first):
+        lengths = {SOURCE: 1 + number % 7, "target": 40 if number == 1000 else 2}
+        features = {axis: {"tokens": np.full(n, number + 1)} for axis, n in lengths.items()}
+        yield Example(str(number), features)
+
+
+def test_streamed_batches_hold_the_next_examples_whole_from_any_step():
+    batches = StreamedBatches(numbered, 5, batch_size=8, row_length=8, row_multiple=2)
+    steps = [0, 1, 124, 125, 3]
+    packed = batches.alike(steps)
+    for step, batch in zip(steps, packed, strict=True):
+        counts = np.bincount(batch[SOURCE]["tokens"].ravel())[1:]
+        numbers = range(8 * step, 8 * step + 8)
+        assert {n: c for n, c in enumerate(counts) if c} == {n: 1 + n % 7 for n in numbers}
+        assert batch["target"]["tokens"].shape == packed[3]["target"]["tokens"].shape
+    assert (packed[3]["target"]["tokens"] == 1001).sum() == 40
+    assert batches.alike([0])[0]["target"]["tokens"].shape[1] < 40
+
+
+def test_each_shard_of_a_streamed_batch_has_its_own_examples_and_together_all():
+    batches = StreamedBatches(numbered, 5, batch_size=8, row_length=8, row_multiple=4)
+    tokens = own_rows(batches.alike([2])[0], batch_sharding(make_mesh()))[SOURCE]["tokens"]
+    held = [set(np.asarray(shard.data).ravel()) - {0} for shard in tokens.addressable_shards]
+    assert sorted(token for own in held for token in own) == list(range(17, 25))

@@ -19,11 +19,12 @@ from set_jax.t5.vocabulary import END, PAD
 SLOTS = 4  # Questions in a packed row.
 
 
-def loss(t5: T5, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Array, Array]:
-    """Cross-entropy summed over the target tokens, and their number."""
+def loss(t5: T5, params: Params, batch: Batch, key: PRNGKeyArray | None) -> tuple[Array, Array]:
+    """Cross-entropy summed over the target tokens, and their number. No key, no dropout."""
     source, target = batch[SOURCE], batch["target"]
     inputs = source["tokens"], source["segments"], target["tokens"], target["segments"]
-    logits: Any = t5.apply({"params": params}, *inputs, rngs={"dropout": key})
+    rngs = None if key is None else {"dropout": key}
+    logits: Any = t5.apply({"params": params}, *inputs, rngs=rngs)
     log_probs = generation.target_log_probs(logits, target["tokens"])
     return -log_probs.sum(), (target["tokens"] != PAD).sum(dtype="float32")
 

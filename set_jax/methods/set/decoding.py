@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from set_jax.methods.chain import Chain
 from set_jax.methods.set import merging
-from set_jax.methods.words import Place
-from set_jax.procedure import PROPARA, RECIPES, Procedure, Scheme, Track, mentions
+from set_jax.methods.set.prompts import Prompts
+from set_jax.methods.words import Place, unspelt_locations
+from set_jax.procedure import PROPARA, RECIPES, Grid, Procedure, Scheme, Track, mentions
 
 # For five states, `prior` and `post` both hold the log-probability of `outside`.
 LogProbs = Float[np.ndarray, "step state"]
@@ -25,6 +27,13 @@ class Decoder:
     implicit_weight: float = 1.0
     explicit_weight: float = 1.0
     scheme: Scheme = PROPARA
+
+    @classmethod
+    def calibrated(cls, kind: str, calibration: Mapping[str, Any], prompts: Prompts) -> "Decoder":
+        chain = Chain(*map(np.array, calibration["chain"]))
+        implicit, explicit = calibration["mention_weights"]
+        kind = calibration["best"] if kind == "best" else kind
+        return cls(kind, chain, prompts.state_targets, implicit, explicit, prompts.scheme)
 
     def states(self, log_probs: LogProbs, procedure: Procedure, entity: str) -> list[str]:
         if self.kind in ("raw", "rules"):
@@ -49,6 +58,24 @@ class Decoder:
         if self.scheme == PROPARA:
             return merging.merge(entity, states, places, keep_idle_moves=self.kind == "rules")
         return (merging.unmerged if self.kind == "raw" else merging.carry)(entity, states, places)
+
+
+def counted(train: Sequence[Grid], scheme: Scheme) -> dict[str, Any]:
+    """The calibration that needs no model: the training set's counts, and the paper's choices."""
+    sequences = ([*map(scheme.states.index, t.states)] for grid in train for t in grid.tracks)
+    return {
+        "best": "rules",
+        "mention_weights": [0.7, 0.6],
+        "chain": [
+            scores.tolist() for scores in Chain.from_sequences(sequences, len(scheme.states))
+        ],
+        "labels": labels(train, scheme),
+    }
+
+
+def labels(train: Sequence[Grid], scheme: Scheme) -> list[str]:
+    """The locations that may be answered although the text does not spell them."""
+    return unspelt_locations(train) if scheme.exact_locations else []
 
 
 def search(decoder: Decoder, f1: Callable[[Decoder], float]) -> tuple[Decoder, dict[str, float]]:

@@ -8,16 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from set_jax.methods.base import Calibration, Method, Part, Weights
-from set_jax.methods.chain import Chain
 from set_jax.methods.set import answering, decoding, process, texts
 from set_jax.methods.set.examples import Questions
 from set_jax.methods.set.prompts import SEPARATOR, Prompts
-from set_jax.methods.words import Place, unspelt_locations
+from set_jax.methods.set.written import UNKNOWN_TOKEN
+from set_jax.methods.words import Place
 from set_jax.packing import Example
 from set_jax.procedure import PROPARA, UNKNOWN, Grid, Procedure, Track
 from set_jax.scoring.report import headline_f1
 from set_jax.scoring.stemming import stemmed_words
 from set_jax.t5.network import Params
+
+PARTS = ("state", "location")
+SHARED = "shared"  # The one part of a model that was trained on a mixture.
+
+
+def network(weights: Weights, part: str) -> Params:
+    return weights[part if part in weights else SHARED]
 
 
 class Subject(NamedTuple):
@@ -43,7 +50,7 @@ class Set(Method):
     def parts(self, train: Sequence[Grid], dev: Sequence[Grid]) -> list[Part]:
         self._examples(dev)  # Refuses one that is too long now, not after an epoch.
         states, locations = self._examples(train)
-        labels = self._labels(train)
+        labels = decoding.labels(train, self.scheme)
         loss = partial(answering.loss, self.t5)
         initial, seed = self.initial_params(), self.experiment.random_seed
         return [
@@ -57,44 +64,34 @@ class Set(Method):
     def calibrate(
         self, weights: Weights, train: Sequence[Grid], dev: Sequence[Grid]
     ) -> Calibration:
-        states, labels = self.scheme.states, self._labels(train)
-        sequences = ([states.index(s) for s in track.states] for track in _tracks(train))
-        chain = Chain.from_sequences(sequences, len(states))
+        counted = decoding.counted(train, self.scheme)
         procedures = [grid.procedure for grid in dev]
-        subjects = self._subjects(procedures, labels)
-        log_probs = self._log_probs(weights["state"], subjects)
-        places = self._places(weights["location"], subjects, [[0, *s.steps] for s in subjects])
+        subjects = self._subjects(procedures, counted["labels"])
+        log_probs = self._log_probs(network(weights, "state"), subjects)
+        places = self._places(
+            network(weights, "location"), subjects, [[0, *s.steps] for s in subjects]
+        )
 
         def f1(decoder: decoding.Decoder) -> float:
             grids = self._decode(decoder, procedures, subjects, log_probs, lambda _: places)
             return headline_f1(dev, grids)
 
         best, scores = decoding.search(
-            decoding.Decoder("crf", chain, self.prompts.state_targets, scheme=self.scheme), f1
+            decoding.Decoder.calibrated("crf", counted, self.prompts), f1
         )
-        return {
+        return counted | {
             "dev_f1": scores,
             "best": best.kind,
             "mention_weights": [best.implicit_weight, best.explicit_weight],
-            "chain": [scores.tolist() for scores in chain],
-            "labels": labels,
         }
 
     def predict(
         self, weights: Weights, calibration: Calibration, procedures: Sequence[Procedure]
     ) -> list[Grid]:
-        implicit, explicit = calibration["mention_weights"]
-        decoder = decoding.Decoder(
-            self.decoding(calibration),
-            Chain(*map(np.array, calibration["chain"])),
-            self.prompts.state_targets,
-            implicit,
-            explicit,
-            self.scheme,
-        )
+        decoder = decoding.Decoder.calibrated(self.experiment.decoding, calibration, self.prompts)
         subjects = self._subjects(procedures, calibration["labels"])
-        log_probs = self._log_probs(weights["state"], subjects)
-        ask = partial(self._places, weights["location"], subjects)
+        log_probs = self._log_probs(network(weights, "state"), subjects)
+        ask = partial(self._places, network(weights, "location"), subjects)
         return self._decode(decoder, procedures, subjects, log_probs, ask)
 
     def _decode(
@@ -122,9 +119,6 @@ class Set(Method):
 
         tracks = map(track, subjects, log_probs, all_states, all_places)
         return [Grid(p, tuple(next(tracks) for _ in p.entities), self.scheme) for p in procedures]
-
-    def _labels(self, train: Sequence[Grid]) -> list[str]:
-        return unspelt_locations(train) if self.scheme.exact_locations else []
 
     def _questions(self, procedure: Procedure, labels: Sequence[str] = ()) -> Questions:
         return Questions(procedure, self.vocabulary, self.experiment, self.scheme, labels)
@@ -156,7 +150,7 @@ class Set(Method):
         def place(step: int, tokens: list[int]) -> Place | None:
             if not (text := self.vocabulary.decode(tokens).strip()):
                 return None
-            is_garbled = "\u2047" in text  # SentencePiece's mark for an unknown token.
+            is_garbled = UNKNOWN_TOKEN in text
             found = subject.questions.choices.find(step, tokens)
             return found or Place(UNKNOWN if is_garbled else text)
 

@@ -1,0 +1,78 @@
+"""SeqIO tasks over text that plain Python has written."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import seqio
+import tensorflow as tf
+
+from set_jax.errors import InputError
+
+from .vocabulary import VOCABULARY
+
+FEATURES = {"inputs": seqio.Feature(VOCABULARY), "targets": seqio.Feature(VOCABULARY)}
+Columns = Mapping[str, Sequence[str]]  # Each field's text, for every example of a split.
+
+
+class TextSource(seqio.DataSource):
+    """Held in memory, so that an epoch is shuffled as a whole and can be sharded in any way."""
+
+    supports_arbitrary_sharding = True
+
+    def __init__(self, read: Callable[[str], Columns], splits: Iterable[str]) -> None:
+        super().__init__(splits, caching_permitted=False, performs_internal_shuffling=True)
+        self._read = read
+
+    def list_shards(self, split: str) -> Sequence[str]:
+        return [split]
+
+    def num_input_examples(self, split: str) -> int:
+        return len(self._columns(split)["inputs"])
+
+    def get_dataset(
+        self,
+        split: str = "train",
+        shuffle: bool = True,
+        seed: int | None = None,
+        shard_info: seqio.ShardInfo | None = None,
+        **_: Any,
+    ) -> tf.data.Dataset:
+        tensors = {
+            name: tf.constant(text, tf.string) for name, text in self._columns(split).items()
+        }
+        # Handing such small examples from thread to thread costs more than making them.
+        options = tf.data.Options()
+        options.autotune.enabled = options.experimental_optimization.map_parallelization = False
+        options.experimental_optimization.map_fusion = True
+        dataset = tf.data.Dataset.from_tensor_slices(tensors).with_options(options)
+        if shard_info:
+            dataset = dataset.shard(shard_info.num_shards, shard_info.index)
+        return dataset.shuffle(max(len(dataset), 1), seed) if shuffle else dataset
+
+    def _columns(self, split: str) -> Columns:
+        if split not in self.splits:
+            raise InputError(f"there is no split {split!r}; use {', '.join(self.splits)}")
+        return self._read(split)
+
+
+def add_task(
+    name: str,
+    source: TextSource,
+    checks: Sequence[Callable[..., tf.data.Dataset]] = (),
+    features: Mapping[str, seqio.Feature] = FEATURES,
+    **evaluation: Any,
+) -> seqio.Task:
+    """`checks` see the tokens before any are trimmed."""
+    steps = [seqio.preprocessors.tokenize, *checks, seqio.preprocessors.append_eos_after_trim]
+    return seqio.TaskRegistry.add(
+        name, source, features, steps, shuffle_buffer_size=None, **evaluation
+    )
+
+
+def add_mixture(name: str, tasks: Sequence[str]) -> seqio.Mixture:
+    """Draws from each task in proportion to its number of training examples."""
+    return seqio.MixtureRegistry.add(name, tasks, default_rate=_training_examples)
+
+
+def _training_examples(task: seqio.Task) -> float:
+    return task.num_input_examples("train")
