@@ -29,7 +29,7 @@ def read(paths: Sequence[Path], dataset: str, split: str, kind: str) -> list[Gri
     scheme = gold[0].scheme
     if kind not in (known := ("best", *decoding.KINDS[scheme])):
         raise InputError(f"DECODING cannot be {kind!r}: use one of {', '.join(map(repr, known))}")
-    answers = _answers(paths)
+    answers = read_answers(paths)
     digests = {question.digest for question in (*answers.texts, *answers.scores)}
     if not any(written.digest(grid.procedure) in digests for grid in gold):
         raise InputError(
@@ -45,7 +45,7 @@ def read(paths: Sequence[Path], dataset: str, split: str, kind: str) -> list[Gri
         raise InputError(str(error), source) from None
 
 
-def _answers(paths: Sequence[Path]) -> written.Answers:
+def read_answers(paths: Sequence[Path]) -> written.Answers:
     answers = written.Answers()
     for path in paths:
         for number, text in numbered_lines(path):

@@ -14,6 +14,10 @@ from tiny_runs import ARCHITECTURE, EXAMPLES, ROOT, run_main, train_arguments
 
 from set_jax import experiment, model_folder
 from set_jax.data import datasets
+from set_jax.data.jsonl import read_grids
+from set_jax.inference import t5x_output
+from set_jax.methods.set import written
+from set_jax.procedure import PROPARA
 from set_jax.t5 import t5x_checkpoint
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import T5
@@ -111,29 +115,61 @@ def test_training_and_eval_report_the_same_document_score(run, tmp_path):
     assert 0 <= during["document_f1"] <= 100
 
 
+def agreement(run, output, dataset):
+    """For every question, T5X's answer and ours: the states, and the places that are choices."""
+    method, weights, _ = model_folder.load(run, {})
+    texts = t5x_output.read_answers(list(output.glob("*-predict.jsonl-*-of-00001"))).texts
+    states, places = [], []
+    for grid in datasets.load(str(dataset), "test"):
+        subjects = method._subjects([grid.procedure])
+        log_probs = method._log_probs(weights["shared"], subjects)
+        own = method._places(weights["shared"], subjects, [[0, *s.steps] for s in subjects])
+        for question, _ in written.questions(grid, method.prompts, "state"):
+            best = log_probs[question.entity][question.step - 1].argmax()
+            if texts[question] in PROPARA.states:
+                states.append((texts[question], PROPARA.states[best]))
+        for question, _ in written.questions(grid, method.prompts, "location"):
+            tokens = method.vocabulary.encode(texts[question])
+            if found := tokens and subjects[0].questions.choices.find(question.step, tokens):
+                places.append((found, own[question.entity][question.step]))
+    return states, places
+
+
 def test_infer_and_score_agree_with_evaluate(run, cli, tmp_path):
-    settings = {"CHECKPOINT_PATH": str(run), "INFER_OUTPUT_DIR": str(tmp_path / "out")}
+    output = tmp_path / "out"
     for name in ("infer", "infer_scores"):
-        finish(*script("infer", f"t5x/{name}.gin", **settings))
+        finish(
+            *script(
+                "infer", f"t5x/{name}.gin", CHECKPOINT_PATH=str(run), INFER_OUTPUT_DIR=str(output)
+            )
+        )
     for decoding in ("rules", "crf", "mention"):
         shared = "--dataset", EXAMPLES, "--split=test", f"--gin.DECODING={decoding}", "--output"
-        assert cli("score", tmp_path / "out", *shared, tmp_path / "t5x.jsonl").code == 0
+        assert cli("score", output, *shared, tmp_path / "t5x.jsonl").code == 0
         assert cli("evaluate", "--model", run, *shared, tmp_path / "own.jsonl").code == 0
+        # Whether a move is one depends on its place, which T5X may write freely.
         theirs, own = (
-            [e for line in (tmp_path / name).open() for e in json.loads(line)["entities"]]
-            for name in ("t5x.jsonl", "own.jsonl")
-        )
-        for their, our in zip(theirs, own, strict=True):
-            # Whether a move is one depends on its place, which T5X may write freely.
-            assert [s.replace("move", "exist") for s in their["states"]] == [
-                s.replace("move", "exist") for s in our["states"]
+            [
+                [s.replace("move", "exist") for s in t.states]
+                for g in read_grids(path)
+                for t in g.tracks
             ]
+            for path in (tmp_path / "t5x.jsonl", tmp_path / "own.jsonl")
+        )
+        assert theirs == own
+
     method, weights, _ = model_folder.load(run, {})
     subjects = method._subjects([grid.procedure for grid in datasets.load(str(EXAMPLES), "test")])
-    (scored,) = (tmp_path / "out").glob("*-score.jsonl-00000-of-00001")
-    scores = np.reshape([json.loads(line)["score"] for line in scored.open()], (-1, 6))
+    (scored,) = output.glob("*-score.jsonl-00000-of-00001")
+    scores = np.reshape(
+        [json.loads(line)["score"] for line in scored.read_text().splitlines()], (-1, 6)
+    )
     expected = np.concatenate(method._log_probs(weights["shared"], subjects))
     np.testing.assert_allclose(jax.nn.log_softmax(scores), expected, atol=1e-3)
+
+    states, places = agreement(run, output, EXAMPLES)
+    assert states or places
+    assert all(theirs == own for theirs, own in states + places)
 
 
 # Stands in for train.py, so that one process can read many configurations.
