@@ -1,8 +1,11 @@
 """SeqIO tasks over text that plain Python has written."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import seqio
 import tensorflow as tf
 
@@ -37,22 +40,47 @@ class TextSource(seqio.DataSource):
         shard_info: seqio.ShardInfo | None = None,
         **_: Any,
     ) -> tf.data.Dataset:
-        tensors = {
-            name: tf.constant(text, tf.string) for name, text in self._columns(split).items()
-        }
+        columns = self._columns(split)
         # Handing such small examples from thread to thread costs more than making them.
         options = tf.data.Options()
         options.autotune.enabled = options.experimental_optimization.map_parallelization = False
         options.experimental_optimization.map_fusion = True
-        dataset = tf.data.Dataset.from_tensor_slices(tensors).with_options(options)
+        dataset = tf.data.Dataset.range(len(columns["inputs"])).with_options(options)
         if shard_info:
             dataset = dataset.shard(shard_info.num_shards, shard_info.index)
-        return dataset.shuffle(max(len(dataset), 1), seed) if shuffle else dataset
+        if shuffle:
+            dataset = dataset.shuffle(max(len(dataset), 1), seed)
+        return dataset.map(self._example_at(columns))
+
+    def _example_at(self, columns: Columns) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
+        """Tokenises beforehand, which is several times as fast as SeqIO's step for each example."""
+        texts = {
+            f"{name}_pretokenized" if name in FEATURES else name: tf.constant(column, tf.string)
+            for name, column in columns.items()
+        }
+        tokens = {name: _tokenised(columns[name]) for name in FEATURES}
+
+        def example(index: tf.Tensor) -> dict[str, tf.Tensor]:
+            own = {
+                name: flat[tf.gather(starts, index) : tf.gather(starts, index + 1)]
+                for name, (flat, starts) in tokens.items()
+            }
+            return own | {name: tf.gather(column, index) for name, column in texts.items()}
+
+        return example
 
     def _columns(self, split: str) -> Columns:
         if split not in self.splits:
             raise InputError(f"there is no split {split!r}; use {', '.join(self.splits)}")
         return self._read(split)
+
+
+def _tokenised(texts: Sequence[str]) -> tuple[tf.Tensor, tf.Tensor]:
+    """All the texts' tokens, and where each text's start. No token spans a space."""
+    encode = cache(VOCABULARY.encode)
+    every = [[token for word in text.split(" ") for token in encode(word)] for text in texts]
+    flat = np.fromiter(chain.from_iterable(every), np.int32)
+    return tf.constant(flat), tf.constant(np.cumsum([0, *map(len, every)]))
 
 
 def add_task(
@@ -63,7 +91,7 @@ def add_task(
     **evaluation: Any,
 ) -> seqio.Task:
     """`checks` see the tokens before any are trimmed."""
-    steps = [seqio.preprocessors.tokenize, *checks, seqio.preprocessors.append_eos_after_trim]
+    steps = [*checks, seqio.preprocessors.append_eos_after_trim]
     return seqio.TaskRegistry.add(
         name, source, features, steps, shuffle_buffer_size=None, **evaluation
     )
