@@ -12,7 +12,7 @@ FILE_NAME = "sha256.json"
 
 
 def write(folder: Path) -> None:
-    digests = {p.name: _digest(p) for p in sorted(folder.iterdir()) if p.name != FILE_NAME}
+    digests = {p.name: digest(p) for p in sorted(folder.iterdir()) if p.name != FILE_NAME}
     (folder / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(digests)))
 
 
@@ -24,15 +24,15 @@ def read(folder: Path) -> dict[str, str]:
 
 
 def verify(folder: Path, except_for: Container[str] = ()) -> None:
-    for name, digest in read(folder).items():
+    for name, expected in read(folder).items():
         path = folder / name
         try:
-            if name not in except_for and _digest(path) != digest:
+            if name not in except_for and digest(path) != expected:
                 raise InputError("the model is damaged: this file is not as it was saved", path)
         except OSError as error:
             raise InputError(f"the model is damaged ({error})", path) from error
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

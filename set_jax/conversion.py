@@ -31,7 +31,7 @@ WRITERS: dict[Format, Callable[[Params, Architecture, Path], object]] = {
 
 def convert(source: str, destination: Path, to: Format) -> list[str]:
     """Writes a new folder, holding one network in memory at a time. Returns notes for the user."""
-    source = str(model_folder.SHIPPED / source) if source == "default" else source
+    source = str(model_folder.located(source)) if source in model_folder.SHIPPED_NAMES else source
     own, exported = (
         own_checkpoint.find(Path(source)),
         Path(source, SETTINGS, own_checkpoint.TRAINED),

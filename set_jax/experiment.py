@@ -31,6 +31,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     dataset: str
     pretrained: str
     initial_checkpoint_path: str | None
+    start_from: str | None
     random_architecture: Architecture | None
     input_length: Count
     target_length: Count

@@ -2,10 +2,10 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import msgspec
@@ -13,15 +13,16 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from set_jax import checksums, t5x_run
 from set_jax import experiment as experiments
-from set_jax import t5x_run
 from set_jax.errors import InputError
 from set_jax.mesh import place_parameters
-from set_jax.methods.base import Calibration, Method, Weights
+from set_jax.methods.base import Calibration, Method
 from set_jax.methods.registry import build_method
 from set_jax.methods.set.method import PARTS, SHARED, network
-from set_jax.procedure import SCHEMES, Grid, Procedure, Scheme
-from set_jax.t5 import adapters, t5x_arrays
+from set_jax.model import Model
+from set_jax.procedure import SCHEMES, Scheme
+from set_jax.t5 import adapters, base_cache, t5x_arrays
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 from set_jax.t5.pretrained import Pretrained
@@ -29,25 +30,10 @@ from set_jax.t5.pretrained import Pretrained
 FORMAT_VERSION = 1
 IN_RUN = "model"  # Its name within a training run's folder.
 SHIPPED = Path(__file__).parent / "models"
-CHUNK = 64  # Procedures that are packed together.
-MANIFEST, GIN, DIGESTS = "model.json", "config.gin", "sha256.json"
+SHIPPED_NAMES = ("default", "fast")
+MANIFEST, GIN = "model.json", "config.gin"
 # The settings that may differ from training. The mesh never carries over.
 PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
-
-
-class Model(NamedTuple):
-    method: Method
-    weights: Weights
-    calibration: Calibration
-
-    def predict(self, procedures: Iterable[Procedure]) -> Iterator[Grid]:
-        """Yields a grid for each procedure, in order, reading only a little ahead."""
-        remaining = iter(procedures)
-        while chunk := list(islice(remaining, CHUNK)):
-            for procedure in chunk:
-                if not procedure.entities:
-                    raise procedure.error("names no entities to track; give them with --entities")
-            yield from self.method.predict(self.weights, self.calibration, chunk)
 
 
 class _Version(msgspec.Struct):
@@ -84,7 +70,7 @@ def save(model: Model, folder: Path) -> None:
         method.vocabulary.save(draft)
     paths = {
         name: getattr(experiment, name)
-        for name in ("dataset", "pretrained", "teacher", "unlabelled")
+        for name in ("dataset", "pretrained", "start_from", "teacher", "unlabelled")
     }
     names: dict[str, Any] = {
         name: Path(path).name for name, path in paths.items() if path and Path(path).is_absolute()
@@ -103,8 +89,7 @@ def save(model: Model, folder: Path) -> None:
         base,
     )
     (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
-    digests = {path.name: _digest(path) for path in sorted(draft.iterdir())}
-    (draft / DIGESTS).write_bytes(msgspec.json.format(msgspec.json.encode(digests)))
+    checksums.write(draft)
     if folder.exists():
         shutil.rmtree(replaced, ignore_errors=True)
         folder.rename(replaced)
@@ -113,7 +98,7 @@ def save(model: Model, folder: Path) -> None:
 
 
 def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
-    """Opens a model folder, the run that holds one, or the shipped model, named `default`.
+    """Opens a model folder, the run that holds one, or a shipped model: `default` or `fast`.
 
     A T5X `MODEL_DIR` or checkpoint will do too, as will a folder of two runs: `state`, `location`.
     """
@@ -151,7 +136,7 @@ def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     if checkpoint := _t5x_checkpoint(folder):
         return _load_t5x(checkpoint, overrides)
     manifest = _read_manifest(folder)
-    _verify(folder)
+    checksums.verify(folder)
     experiment = experiments.load(
         [folder / GIN], {"FSDP_SHARDS": 1, "TENSOR_SHARDS": 1, **overrides}
     )
@@ -162,7 +147,8 @@ def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     def place(params: Params) -> Params:
         return place_parameters(method.mesh, method.rounded(params))
 
-    base = place(method.initial_params(adapters.BASE, experiment.dtype)) if manifest.base else {}
+    read = partial(method.initial_params, adapters.BASE, experiment.dtype)
+    base = place(base_cache.cached(manifest.base, experiment.dtype, read)) if manifest.base else {}
     weights = {part: place(params) | base for part, params in stored.items()}
     return Model(method, weights, manifest.calibration)
 
@@ -186,9 +172,26 @@ def scheme(name: str | Path) -> Scheme:
     ]
 
 
+def located(name: str | Path) -> Path:
+    return SHIPPED / name if name in SHIPPED_NAMES else Path(name)
+
+
+def fingerprint(name: str | Path) -> str:
+    """Tells models apart by their checksums, or a T5X run by its settings and its checkpoint."""
+    marks: list[object] = []
+    for folder in _find(name):
+        if checkpoint := _t5x_checkpoint(folder):
+            files = (path for path in checkpoint.rglob("*") if path.is_file())
+            marks += [t5x_run.settings(checkpoint.parent), sorted(map(checksums.digest, files))]
+        else:
+            _read_manifest(folder)
+            marks.append(checksums.read(folder))
+    return hashlib.sha256(repr(marks).encode()).hexdigest()
+
+
 def _find(name: str | Path) -> list[Path]:
     """One model, or the two of SET's that were trained apart."""
-    folder = SHIPPED / name if name == "default" else Path(name)
+    folder = located(name)
     pair = [folder / part for part in PARTS]
     runs = pair if all(run.is_dir() for run in pair) else [folder]
     return [run / IN_RUN if (run / IN_RUN / MANIFEST).is_file() else run for run in runs]
@@ -214,21 +217,6 @@ def _read_manifest(folder: Path) -> _Manifest:
     if manifest.label_scheme not in SCHEMES:
         raise InputError(f"there is no label scheme {manifest.label_scheme!r}", path)
     return manifest
-
-
-def _verify(folder: Path) -> None:
-    path = folder / DIGESTS
-    try:
-        for name, digest in msgspec.json.decode(path.read_bytes(), type=dict[str, str]).items():
-            if _digest(path := folder / name) != digest:
-                raise InputError("the model is damaged: this file is not as it was saved", path)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"the model is damaged ({error})", path) from error
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_params(path: Path) -> Params:

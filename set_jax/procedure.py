@@ -21,13 +21,15 @@ class Procedure:
     """Steps of text and the entities to follow through them.
 
     An entity's name may list aliases, separated by `;`. `source` says where the procedure was
-    read, for error messages.
+    read, for error messages. `are_supplies` says that the entities are a list of ingredients or
+    supplies, which exist from the start and are followed into whatever they are mixed with.
     """
 
     id: str
     steps: tuple[str, ...]
     entities: tuple[str, ...] = ()
     source: str | None = field(default=None, compare=False)
+    are_supplies: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not self.steps:

@@ -12,7 +12,7 @@ def records(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "score", "track"])
+@pytest.mark.parametrize("command", ["train", "evaluate", "score", "track", "convert"])
 def test_each_command_has_help_with_an_example(cli, command):
     assert command in cli("--help").out
     code, out, _ = cli(command, "--help")
@@ -80,7 +80,6 @@ def test_track_takes_files_in_order_with_the_entities_given(finished_run, cli):
     ("arguments", "cause"),
     [
         (["track", "absent.txt"], "absent.txt: cannot be read"),
-        (["track", "tea.txt"], "give them with --entities"),
         (["track", "test.jsonl", "--format=xml"], "there is no format 'xml'"),
         (["track", "test.jsonl", "--output=test.jsonl"], "is also an input"),
         (["track", "test.jsonl", "--gin.DTYPE=float16"], "use one of 'bfloat16'"),

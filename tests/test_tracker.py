@@ -56,7 +56,7 @@ def test_a_grid_does_not_depend_on_its_batch(tracker, procedures, grids):
 
 
 def test_an_endless_corpus_is_read_a_chunk_at_a_time(tracker, procedures, monkeypatch):
-    monkeypatch.setattr("set_jax.model_folder.CHUNK", 2)
+    monkeypatch.setattr("set_jax.model.CHUNK", 2)
     numbers = count()
     grids = tracker.track_all(replace(procedures[1], id=str(number)) for number in numbers)
     assert [next(grids).procedure.id for _ in range(3)] == ["0", "1", "2"]
@@ -72,9 +72,9 @@ def test_no_procedures_give_no_grids(tracker):
     [
         ("Boil the water.", ["water"], "a list of strings"),
         (["Boil the water."], "water", "a list of strings"),
-        (["Boil the water."], None, "names no entities"),
+        (["..."], None, "has no words that could name an entity"),
         ([], ["water"], "has no steps"),
-        (["Stir. " * 600], ["soup"], "is too long for the model"),
+        (["Stir."], ["hot " * 600], "is too long for the model"),
     ],
 )
 def test_bad_input_is_refused(tracker, steps, entities, cause):
@@ -83,5 +83,20 @@ def test_bad_input_is_refused(tracker, steps, entities, cause):
 
 
 def test_the_procedure_at_fault_is_named(tracker, procedures):
-    with pytest.raises(InputError, match="procedure 'bare' names no entities"):
-        list(tracker.track_all([*procedures, Procedure("bare", ("Wait.",))]))
+    with pytest.raises(InputError, match="procedure 'bare' has no words"):
+        list(tracker.track_all([*procedures, Procedure("bare", ("?",))]))
+
+
+def test_entities_are_found_where_none_are_given(tracker, procedures, grids):
+    bare = [replace(procedure, entities=()) for procedure in procedures[:2]]
+    first, kept, second = tracker.track_all([bare[0], procedures[2], bare[1]])
+    assert_same_tracks(kept, grids[2])
+    for grid in (first, second):
+        assert grid.tracks
+        assert all(name in " ".join(grid.procedure.steps) for name in grid.procedure.entities)
+    assert tracker.track(list(bare[1].steps)).procedure.entities == second.procedure.entities
+
+
+def test_a_step_longer_than_the_models_input_is_read_to_its_end(tracker):
+    grid = tracker.track(["Heat the soup.", "Stir the soup. " * 160], ["soup"])
+    assert len(grid["soup"].states) == 2

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from set_jax.inference.tracker import Tracker
 
 Model = Annotated[
-    str, Option(help="A model folder or a training run; default is the shipped model.")
+    str, Option(help="A model folder, a training run, or a shipped model: default or fast.")
 ]
-Dataset = Annotated[str, Option(help="propara, recipes, or a folder of labelled JSON Lines.")]
+Dataset = Annotated[
+    str, Option(help="propara, recipes, or labelled JSON Lines: a folder or a file.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SPLIT_HELP = "train, dev (or validation) or test."
 

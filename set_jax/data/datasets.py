@@ -1,12 +1,13 @@
-"""Labelled data sets by name: `propara`, `recipes`, or a folder of JSON Lines, a file a split."""
+"""Labelled data sets by name: `propara`, `recipes`, or JSON Lines in a folder or one file."""
 
 from pathlib import Path
 
 from set_jax.data import jsonl, propara, recipes, rows
 from set_jax.errors import InputError
-from set_jax.procedure import PROPARA, Grid, Row
+from set_jax.procedure import PROPARA, Grid, Row, Scheme
 
 _SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation"), "test": ("test",)}
+_ENOUGH_TO_SPARE = 50
 
 
 def canonical_split(split: str) -> str:
@@ -22,11 +23,26 @@ def load(dataset: str, split: str) -> list[Grid]:
         return propara.load(split)
     if dataset == "recipes":
         return recipes.load(split)
+    if Path(dataset).is_file():
+        return _share(_read(Path(dataset), None), split, dataset)
     path, train = _split_file(Path(dataset), split), Path(dataset, "train.jsonl")
     # A small split may not show its scheme, and then has that of the training set.
     scheme = jsonl.shown_scheme(path) or (jsonl.shown_scheme(train) if train.is_file() else None)
+    return _read(path, scheme or PROPARA)
+
+
+def _share(grids: list[Grid], split: str, source: str) -> list[Grid]:
+    """A lone file gives every tenth procedure to dev, if it has enough to spare any."""
+    if split == "test":
+        raise InputError("is one file, and so has only the splits train and dev", source)
+    if len(grids) < _ENOUGH_TO_SPARE:
+        return grids
+    return [grid for n, grid in enumerate(grids, 1) if (n % 10 == 0) == (split == "dev")]
+
+
+def _read(path: Path, scheme: Scheme | None) -> list[Grid]:
     grids: dict[str, Grid] = {}
-    for grid in jsonl.read_grids(path, scheme or PROPARA):
+    for grid in jsonl.read_grids(path, scheme):
         if earlier := grids.get(grid.procedure.id):
             raise grid.procedure.error(f"repeats the id of {earlier.procedure.source}")
         grids[grid.procedure.id] = grid
@@ -59,15 +75,17 @@ def has_sentence_level(dataset: str, split: str) -> bool:
 
 
 def holds(dataset: str, path: Path) -> bool:
-    """Whether the path is one of a folder's labelled files."""
-    files = (Path(dataset, f"{name}.jsonl") for names in _SPLIT_NAMES.values() for name in names)
-    return path.exists() and any(file.exists() and file.samefile(path) for file in files)
+    """Whether the path is one of the data set's labelled files."""
+    splits = (Path(dataset, f"{name}.jsonl") for names in _SPLIT_NAMES.values() for name in names)
+    files = Path(dataset), *splits
+    return path.exists() and any(file.is_file() and file.samefile(path) for file in files)
 
 
 def _split_file(folder: Path, split: str) -> Path:
     if not folder.is_dir():
         raise InputError(
-            "is not a data set; give `propara`, `recipes` or a folder of JSON Lines", folder
+            "is not a data set; give `propara`, `recipes`, or a file or folder of JSON Lines",
+            folder,
         )
     names = [f"{name}.jsonl" for name in _SPLIT_NAMES[split]]
     found = [name for name in names if (folder / name).exists()]

@@ -61,4 +61,4 @@ def _records_of(document: Document) -> Iterator[Record]:
 
 
 def _with_entities(record: Record, entities: tuple[str, ...]) -> Procedure:
-    return replace(record.parse(), entities=entities)
+    return replace(record.parse(), entities=entities, are_supplies=False)

@@ -1,10 +1,9 @@
 """JSON Lines, one procedure a line: the format of input, output and labelled data alike."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from set_jax.data.json_values import Entity, Entry, decode_line, entry_of
 from set_jax.data.lines import numbered_lines
@@ -12,12 +11,6 @@ from set_jax.errors import InputError
 from set_jax.procedure import PROPARA, SCHEMES, Grid, Procedure, ProParaScheme, Scheme, Span, Track
 
 CONFIDENCE_DIGITS = 4
-
-
-def read_procedures(path: Path) -> Iterator[Procedure]:
-    """Yields each line's procedure, without any labels that it has."""
-    for procedure, *_ in _read(path):
-        yield procedure
 
 
 def read_grids(path: Path, scheme: Scheme | None = None) -> Iterator[Grid]:
@@ -46,16 +39,13 @@ def shown_scheme(path: Path) -> Scheme | None:
     return None
 
 
-def write(grids: Iterable[Grid], file: TextIO) -> None:
-    for grid in grids:
-        record = {
-            "id": grid.procedure.id,
-            "steps": grid.procedure.steps,
-            "entities": [_encode_track(track) for track in grid.tracks],
-        }
-        if grid.scheme != PROPARA:
-            record["scheme"] = grid.scheme.name
-        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+def encode(grid: Grid) -> dict[str, Any]:
+    record = {
+        "id": grid.procedure.id,
+        "steps": grid.procedure.steps,
+        "entities": [_encode_track(track) for track in grid.tracks],
+    }
+    return record if grid.scheme == PROPARA else record | {"scheme": grid.scheme.name}
 
 
 def _encode_track(track: Track) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from set_jax.data.download import data_file
-from set_jax.data.rows import read_lines, read_rows
+from set_jax.data.lines import read_lines
+from set_jax.data.rows import read_rows
 from set_jax.errors import InputError
 from set_jax.procedure import ABSENT, PROPARA, Grid, Procedure, Row, Track
 

@@ -8,7 +8,7 @@ import msgspec
 
 from set_jax.data import recipes_rebuild
 from set_jax.data.download import local_file
-from set_jax.data.rows import read_lines
+from set_jax.data.lines import read_lines
 from set_jax.errors import InputError
 from set_jax.procedure import RECIPES, Grid, Procedure, Track
 
@@ -51,7 +51,9 @@ def read_koala(path: Path) -> list[Grid]:
 
 def _grid(key: str, pairs: list[_Pair], path: Path) -> Grid:
     steps = tuple(each.sentence for each in pairs[0].sentence_list)
-    procedure = Procedure(key, steps, tuple(pair.entity for pair in pairs), source=str(path))
+    procedure = Procedure(
+        key, steps, tuple(pair.entity for pair in pairs), str(path), are_supplies=True
+    )
     if any(pair.sentence_list != pairs[0].sentence_list for pair in pairs):
         raise procedure.error("has different sentences for different ingredients")
     tracks = (

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from set_jax.data.download import data_file, local_file
-from set_jax.data.rows import read_lines
+from set_jax.data.lines import read_lines
 from set_jax.errors import InputError
 from set_jax.procedure import ABSENT, RECIPES, UNKNOWN, Grid, Procedure, Track
 
@@ -66,7 +66,9 @@ def gold_grid(key: str, recipe: Annotation, omitted: Collection[int], source: st
         indices.setdefault(name.replace("_", " "), index)
     tracks = tuple(_track(recipe, *each) for each in indices.items() if each[1] not in omitted)
     steps = tuple(" ".join(recipe.text[step]) for step in sorted(recipe.text))
-    procedure = Procedure(key, steps, tuple(track.name for track in tracks), source)
+    procedure = Procedure(
+        key, steps, tuple(track.name for track in tracks), source, are_supplies=True
+    )
     return Grid(procedure, tracks, RECIPES)
 
 

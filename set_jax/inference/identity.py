@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from set_jax.data.readers.base import Document
-from set_jax.errors import InputError
 from set_jax.inference import parts
 
 # They spread the same computation over other devices.
@@ -26,8 +25,10 @@ def of_corpus(
 
 
 def of_model(model: str | Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    from set_jax.model_folder import fingerprint
+
     telling = {name: repr(value) for name, value in settings.items() if name not in _MESH_SETTINGS}
-    return {"model": _model_digest(model), "set of --gin settings": telling}
+    return {"model": fingerprint(model), "set of --gin settings": telling}
 
 
 def _input_digest(documents: Iterable[Document]) -> str:
@@ -36,14 +37,3 @@ def _input_digest(documents: Iterable[Document]) -> str:
         for each in filter(None, (document, document.answers)):
             digest.update(repr((each.name, each.format, each.digest())).encode())
     return digest.hexdigest()
-
-
-def _model_digest(model: str | Path) -> str:
-    """Of the model's own checksums, which loading it verifies."""
-    from set_jax.model_folder import DIGESTS, IN_RUN, SHIPPED
-
-    folder = SHIPPED / model if model == "default" else Path(model)
-    for path in (folder / IN_RUN / DIGESTS, folder / DIGESTS):
-        if path.is_file():
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-    raise InputError(f"not a model folder or a finished run: it has no {DIGESTS}", folder)

@@ -6,11 +6,12 @@ from typing import Any
 
 from set_jax import model_folder, runtime
 from set_jax.errors import InputError
+from set_jax.model import CHUNK, Model
 from set_jax.procedure import Grid, Procedure
 
 
 class Tracker:
-    def __init__(self, model: model_folder.Model) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
 
     @classmethod
@@ -25,7 +26,7 @@ class Tracker:
     @property
     def chunk_size(self) -> int:
         """How many procedures the model takes at a time."""
-        return model_folder.CHUNK
+        return CHUNK
 
     def track(self, steps: Sequence[str], entities: Sequence[str] | None = None) -> Grid:
         if isinstance(steps, str) or isinstance(entities, str):

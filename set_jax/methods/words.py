@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from set_jax.procedure import ABSENT, UNKNOWN, Grid, Procedure, Span
@@ -11,6 +11,7 @@ from set_jax.scoring.stemming import stemmed_words
 Stems = tuple[str, ...]
 
 MAX_UNSPELT = 200
+ARTICLES = {"a", "an", "the"}
 
 _LETTERS = r"[\w\u0300-\u036f]+"  # With combining accents, which `\w` leaves out.
 _WORD = re.compile(rf"({_LETTERS}(?:['\u2019-]{_LETTERS})*)|\S")
@@ -29,12 +30,25 @@ def split_words(text: str, step: int = 0) -> list[Word]:
     ]
 
 
-def procedure_words(procedure: Procedure) -> list[Word]:
-    return [word for n, step in enumerate(procedure.steps, 1) for word in split_words(step, n)]
+def procedure_words(steps: Sequence[str]) -> list[Word]:
+    return [word for n, step in enumerate(steps, 1) for word in split_words(step, n)]
 
 
 def stems(words: Sequence[Word]) -> Stems:
     return tuple("".join(stemmed_words(word.text)) for word in words)
+
+
+def runs(words: Sequence[Word], longest: int) -> Iterator[tuple[Stems, int, int]]:
+    """The stems, first word and last word of each run that could be a name.
+
+    A run stays within a step, has no punctuation at either end and no leading article.
+    """
+    all_stems = stems(words)
+    for first, word in enumerate(words):
+        if not (word.is_punctuation or word.text in ARTICLES):
+            for last, end in enumerate(words[first : first + longest], first):
+                if end.span.step == word.span.step and not end.is_punctuation:
+                    yield all_stems[first : last + 1], first, last
 
 
 def location_stems(location: str) -> Stems:
@@ -75,7 +89,7 @@ def unspelt_locations(grids: Sequence[Grid]) -> list[str]:
     """
     uses: Counter[str] = Counter()
     for grid in grids:
-        text = " ".join(word.text for word in procedure_words(grid.procedure))
+        text = " ".join(word.text for word in procedure_words(grid.procedure.steps))
         used = {place for track in grid.tracks for place in track.locations} - {ABSENT, UNKNOWN}
         uses.update(sorted(place for place in used if f" {place} " not in f" {text} "))
     return [location for location, _ in uses.most_common(MAX_UNSPELT)]

@@ -1,6 +1,5 @@
 """JSON Lines output: the record that reads back as labelled data, with its summary added."""
 
-import io
 import json
 from collections.abc import Iterable
 from typing import TextIO
@@ -12,10 +11,7 @@ from set_jax.procedure import Grid
 
 def write(grids: Iterable[Grid], file: TextIO) -> None:
     for grid in grids:
-        line = io.StringIO()
-        jsonl.write([grid], line)
-        record = json.loads(line.getvalue())
-        summary = summarise(grid)
+        record, summary = jsonl.encode(grid), summarise(grid)
         record["summary"] = {
             **summary._asdict(),
             "conversions": [conversion._asdict() for conversion in summary.conversions],

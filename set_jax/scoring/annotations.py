@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from set_jax.data.download import data_file
-from set_jax.data.rows import read_lines
+from set_jax.data.lines import read_lines
 from set_jax.errors import InputError
 from set_jax.procedure import Row
 

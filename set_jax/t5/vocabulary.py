@@ -1,6 +1,7 @@
 """T5's SentencePiece vocabulary."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
@@ -22,6 +23,7 @@ class Vocabulary:
             raise InputError("the vocabulary is missing or damaged", path) from error
         self.path = path
         self.size = len(self._pieces) + SENTINELS
+        self.phrase = lru_cache(2**16)(lambda text: tuple(self.encode(text)))  # For short texts.
 
     def encode(self, text: str) -> list[int]:
         return self._pieces.encode(text)

@@ -9,12 +9,14 @@ from set_jax import model_folder
 from set_jax.data import datasets
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
+from set_jax.methods.base import Calibration
 from set_jax.methods.registry import build_method
+from set_jax.model import Model
 from set_jax.output.atomic import open_atomically
 from set_jax.procedure import Grid, Scheme
 from set_jax.progress import console
 from set_jax.t5.pretrained import Pretrained
-from set_jax.training import mixtures
+from set_jax.training import adaptation, mixtures
 from set_jax.training.distillation import teacher_labelled
 from set_jax.training.identity import check_folder, claim, identity_of
 from set_jax.training.loop import check_part, train_part
@@ -47,16 +49,18 @@ def train(experiment: Experiment, run: Path) -> Path:
             raise InputError(
                 f"there is nothing to train the {part.name} model on", experiment.dataset
             )
+    kept: Calibration = {}
+    if experiment.start_from:
+        parts, kept = adaptation.start(experiment.start_from, method, parts, len(train_grids))
     with claim(run, identity):
         for part in parts:
             check_part(experiment, method.mesh, part, run)
         with open_atomically(run / model_folder.GIN) as file:
             file.write(experiment.gin())
         weights = {p.name: train_part(experiment, method.mesh, p, run) | p.frozen for p in parts}
-        console.print("Choosing the decoding on dev")
-        calibration = method.calibrate(weights, train_grids, dev_grids)
+        console.print("Fitting the decoding, the confidences and the entity finder")
         folder = run / model_folder.IN_RUN
-        model_folder.save(model_folder.Model(method, weights, calibration), folder)
+        model_folder.save(Model.fit(method, weights, train_grids, dev_grids, kept), folder)
     return folder
 
 

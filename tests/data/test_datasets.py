@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from set_jax.data import datasets, documents
+from set_jax.data import datasets
 from set_jax.errors import InputError
 from set_jax.procedure import PROPARA, Row
 
@@ -63,8 +63,3 @@ def test_examples_show_every_state_and_take_their_locations_from_the_text(split,
     for grid in grids:
         places = {place for track in grid.tracks for place in track.locations} - {"-", "?"}
         assert all(place in " ".join(grid.procedure.steps) for place in places)
-
-
-def test_the_text_example_is_the_first_training_procedure():
-    (tea,) = documents.read(EXAMPLES / "tea.txt")
-    assert tea.steps == datasets.load(str(EXAMPLES), "train")[0].procedure.steps

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from set_jax.data import documents, jsonl
 from set_jax.errors import InputError
+from set_jax.output import records
 from set_jax.procedure import Grid, Procedure, Span, Track
 
 STEPS = ["Rain falls on the soil.", "Roots take up the water."]
@@ -99,7 +100,7 @@ def test_predictions_have_confidences_and_spans_and_read_back(file_of):
     spans = (None, Span(1, np.int32(18), 22), Span(1, 18, 22))
     track = Track(*labels, (np.float32(0.987654), 0.5), spans)
     file = io.StringIO()
-    jsonl.write([Grid(Procedure("p1", tuple(STEPS), ("water",)), (track,))], file)
+    records.write([Grid(Procedure("p1", tuple(STEPS), ("water",)), (track,))], file)
     (entity,) = json.loads(file.getvalue())["entities"]
     assert entity["confidences"] == [0.9877, 0.5]
     assert entity["spans"] == [None, *[{"step": 1, "start": 18, "end": 22}] * 2]
@@ -110,5 +111,5 @@ def test_predictions_have_confidences_and_spans_and_read_back(file_of):
 def test_round_trip(tmp_path_factory, written):
     path = tmp_path_factory.mktemp("round_trip") / "out.jsonl"
     with path.open("w", encoding="utf-8") as file:
-        jsonl.write(written, file)
+        records.write(written, file)
     assert list(jsonl.read_grids(path)) == written

@@ -11,7 +11,7 @@ from grid_strategies import grid_of, grids
 from hypothesis import example, given
 from output_samples import ICE, SOUP, written
 
-from set_jax.data import jsonl, rows
+from set_jax.data import documents, jsonl, rows
 from set_jax.errors import InputError
 from set_jax.output import writers
 
@@ -148,5 +148,5 @@ def test_a_json_line_has_confidences_spans_and_the_summary():
 def test_json_lines_read_back_as_input_and_as_labelled_data(tmp_path_factory, grid):
     path = tmp_path_factory.getbasetemp() / "written.jsonl"
     writers.write([grid], "jsonl", path)
-    assert list(jsonl.read_procedures(path)) == [grid.procedure]
+    assert list(documents.read(path)) == [grid.procedure]
     assert list(jsonl.read_grids(path)) == [grid]

@@ -32,7 +32,7 @@ from set_jax import experiment, model_folder
 from set_jax.data import datasets
 from set_jax.mesh import make_mesh, place_parameters
 from set_jax.methods.registry import build_method
-from set_jax.t5 import pretrained
+from set_jax.t5 import hf_checkpoint, pretrained
 from set_jax.t5.config import Architecture
 from set_jax.training import loop
 from set_jax.training.checkpoints import Checkpoints
@@ -88,7 +88,7 @@ def checkpoint(finished_run, tmp_path):
     t5, _ = t5_and_loss(Architecture(**ARCHITECTURE))
     params = random_like(jax.eval_shape(t5.random_params, jax.random.key(0)))
     tensors = {
-        pretrained._tensor_name(path).format(0): value[0] if "layers" in path else value
+        hf_checkpoint._tensor_name(path).format(0): value[0] if "layers" in path else value
         for path, value in flatten_dict(params).items()
     }
     save_file(tensors, folder / "model.safetensors", {"step": "1000000"})

@@ -60,7 +60,9 @@ def listed_procedure(
     if len(ingredients) > 10 * MAX_ENTITIES:
         cause = f"lists {len(ingredients):,} ingredients; the limit is {MAX_ENTITIES:,} entities"
         raise InputError(cause, source)
-    return Procedure(id, procedure.steps, entities_of(ingredients, steps), source)
+    return Procedure(
+        id, procedure.steps, entities_of(ingredients, steps), source, are_supplies=True
+    )
 
 
 def steps_of(blocks: Sequence[Block]) -> list[str]:

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from set_jax.methods.chain import UNSEEN, Chain
 from set_jax.methods.grid.cells import CELL_STATES, CellStates
-from set_jax.methods.grid.places import NO_PLACE
+from set_jax.methods.grid.places import NO_PLACE, UNKNOWN_PLACE
 from set_jax.procedure import PROPARA, Scheme
 
 CANDIDATES = 8  # The likeliest places of an entity, among which decoding is exact.
@@ -29,6 +29,17 @@ class Evidence(NamedTuple):
         states, places, probabilities = zip(*members, strict=True)
         return cls(np.mean(states, 0), np.hstack(places), np.hstack(probabilities) / len(members))
 
+    def lasting(self) -> "Evidence":
+        """Under ProPara's scheme, for what exists throughout: every change is a move."""
+        states = np.full_like(self.states, UNSEEN)
+        changes = np.isin(PROPARA.states, PROPARA.events)
+        for state, merged in (("move", changes), ("exist", ~changes)):
+            states[:, PROPARA.states.index(state)] = np.logaddexp.reduce(self.states[:, merged], 1)
+        return self._replace(states=states)
+
+    def without(self, places: Sequence[int]) -> "Evidence":
+        return self._replace(places=np.where(np.isin(self.places, places), NO_PLACE, self.places))
+
 
 @dataclass(frozen=True)
 class Weighting:
@@ -46,6 +57,8 @@ class Lattice:
         distinct, columns = np.unique(evidence.places, return_inverse=True)
         shares = np.zeros((len(evidence.states), len(distinct)))
         np.add.at(shares, (np.arange(len(shares))[:, None], columns), evidence.probabilities)
+        if (distinct == NO_PLACE).all():  # Every option was ruled out.
+            distinct = np.array([UNKNOWN_PLACE])
         presence = np.exp(evidence.states[:, cells.present]).sum(1, keepdims=True)
         chosen = np.argsort(-(shares * (presence + 0.01)).max(0), kind="stable")[:CANDIDATES]
         chosen = chosen[distinct[chosen] != NO_PLACE]
@@ -64,6 +77,9 @@ class Lattice:
         ]
         self.emissions += place_scores * cells.present[self.states]
         self.emissions[0, ~cells.starts[self.states]] = UNSEEN
+
+    def forbid_moves_to(self, place: int) -> None:
+        self.emissions[:, self.cells.moves[self.states] & (self.places == place)] = UNSEEN
 
     def best_path(self, states: Sequence[int] | None = None) -> list[int]:
         """The likeliest nodes, or the likeliest that have the given states."""

@@ -7,18 +7,25 @@ import numpy as np
 from set_jax.experiment import Experiment
 from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.grid.places import Places
-from set_jax.methods.words import procedure_words
+from set_jax.methods.mentions import Mentions, find_mentions
 from set_jax.packing import SOURCE, Example
 from set_jax.procedure import PROPARA, Procedure, Scheme, Track, aliases, mentions
-from set_jax.t5.vocabulary import END, Vocabulary
+from set_jax.t5.vocabulary import END, PAD, Vocabulary
 
-OPENING = "where is each item after each step? at the start:"
+OPENING = "at the start:"
 ALIAS_SHUFFLES = 0.5
-PASS_LENGTH = 448  # Entities are split among passes to stay near this many tokens.
+NO_TOKEN = -1
+NAME_TOKENS = 4  # A slot holds this many of the last tokens of its name.
+PASS_LENGTH = 256  # Entities are split among passes to stay near this many tokens.
 
 
 class Layout:
-    """An example's `cells` run through the steps of one entity, then of the next."""
+    """An example's `cells` run through the steps of one entity, then of the next.
+
+    A slot is one position of the source: a sentinel, which says how fully the step names the
+    entity, with `names` to be added to it. A cell's `positions` are those of its slot, of the name
+    that introduces it, and of its mention in that step and in the next that has one.
+    """
 
     def __init__(
         self,
@@ -29,22 +36,23 @@ class Layout:
         scheme: Scheme = PROPARA,
     ) -> None:
         self.procedure, self._vocabulary = procedure, vocabulary
-        words = procedure_words(procedure)
-        self._slot_end = [*vocabulary.encode("in"), vocabulary.sentinel(0)]
+        self.places = Places(procedure, labels, scheme)
+        words = self.places.words
+        self._link = vocabulary.encode("in")
+        self._mentions = find_mentions(words, len(procedure.steps), procedure.entities)
         steps = range(1, len(self.procedure.steps) + 1)
         self._texts = [
-            vocabulary.encode(text) for text in (OPENING, *(f"step {n}:" for n in steps))
+            [*vocabulary.phrase(text)] for text in (OPENING, *(f"step {n}:" for n in steps))
         ]
         bounds = []  # Each word's first and last token, within its step's text.
         for word in words:
             text = self._texts[word.span.step]
             before = len(text)
-            text += vocabulary.encode(word.text)
+            text += vocabulary.phrase(word.text)
             bounds.append((min(before, len(text) - 1), len(text) - 1))
         self._bounds = np.array(bounds, np.int32)
         self._word_steps = np.array([word.span.step for word in words], np.int32)
         self._passes = self._count_passes(experiment.entities_per_pass, experiment.input_length)
-        self.places = Places(procedure, labels, scheme)
         self._cell_states = CELL_STATES[scheme]
 
     def passes(
@@ -58,14 +66,18 @@ class Layout:
                 names[index] = ";".join(random.permutation(aliases(names[index])))
         for indices in np.array_split(order, self._passes) if names else ():
             group: list[int] = indices.tolist()
-            yield self._example([names[i] for i in group], [tracks[i] for i in group if tracks])
+            yield self._example(
+                [names[i] for i in group],
+                [self._mentions[i] for i in group],
+                [tracks[i] for i in group if tracks],
+            )
 
     def _count_passes(self, most_entities: int | None, limit: int) -> int:
         """The fewest equal passes that fit, however entities and aliases are shuffled."""
         if not self.procedure.entities:
             return 0
         text = sum(map(len, self._texts)) + 1
-        costs = sorted(map(self._slot_tokens_at_most, self.procedure.entities), reverse=True)
+        costs = sorted(map(self._cost, self.procedure.entities), reverse=True)
         if text + costs[0] > limit:
             raise self.procedure.error(
                 f"is too long for the model: with one entity it has {text + costs[0]:,} tokens, "
@@ -75,18 +87,30 @@ class Layout:
         size = max(int((np.cumsum(costs[:most_entities]) <= room).sum()), 1)
         return -(-len(costs) // size)
 
-    def _example(self, entities: Sequence[str], tracks: Sequence[Track]) -> Example:
+    def _example(
+        self, entities: Sequence[str], found: Sequence[Mentions], tracks: Sequence[Track]
+    ) -> Example:
         tokens: list[int] = []
-        text_starts, sentinels = [], np.zeros((len(entities), len(self._texts)), np.int32)
+        text_starts, slots = [], np.zeros((len(entities), len(self._texts)), np.int32)
         for step, text in enumerate(self._texts):
             text_starts.append(len(tokens))
             tokens += text
             for index, entity in enumerate(entities):
-                tokens += self._vocabulary.encode(self._name(entity, step)) + self._slot_end
-                sentinels[index, step] = len(tokens) - 1
+                tokens += () if step else self._introduction(entity)
+                slots[index, step] = len(tokens)
+                tokens.append(self._vocabulary.sentinel(found[index].fullness[step]))
+        bounds = self._bounds + np.array(text_starts, np.int32)[self._word_steps, None]
+        names, positions = np.full((len(tokens) + 1, NAME_TOKENS), PAD, np.int32), []
+        for entity, own_slots, own in zip(entities, slots, found, strict=True):
+            for step, slot in enumerate(own_slots[1:], 1):
+                name = self._vocabulary.phrase(self._name(entity, step))[-NAME_TOKENS:]
+                names[slot, : len(name)] = name
+            introduced = np.full_like(own_slots, own_slots[0] - len(self._link) - 1)
+            mention = np.where(own.fullness, bounds[own.words, 1], NO_TOKEN)
+            positions.append(np.c_[own_slots, introduced, mention, mention[own.next_steps()]])
         cells = {
-            # The sentinel, and the last token of the name before it.
-            "positions": sentinels.reshape(-1, 1) - np.array([0, len(self._slot_end)], np.int32),
+            "positions": np.concatenate(positions, dtype=np.int32),
+            "cues": np.concatenate([own.cues() for own in found]),
             "steps": np.tile(np.arange(len(self._texts), dtype=np.int32), len(entities)),
         }
         if tracks:
@@ -96,24 +120,22 @@ class Layout:
                 [s for track in tracks for s in self._cell_states.of(track)], np.int32
             )
         words = {
-            "positions": self._bounds + np.array(text_starts, np.int32)[self._word_steps, None],
+            "positions": bounds,
             "steps": self._word_steps,
             "places": self.places.run_numbers,
         }
-        source = {"tokens": np.array([*tokens, END], np.int32)}
+        source = {"tokens": np.array([*tokens, END], np.int32), "names": names}
         identity = f"{self.procedure.id}/{','.join(entities)}"
         return Example(identity, {SOURCE: source, "words": words, "cells": cells})
 
+    def _introduction(self, entity: str) -> list[int]:
+        return self._vocabulary.encode(" or ".join(aliases(entity.lower()))) + self._link
+
     def _name(self, entity: str, step: int) -> str:
-        """All of its aliases at the start; then the one that the step uses, or else the first."""
+        """The alias that the step uses, or else the first."""
         names = aliases(entity.lower())
-        if step == 0:
-            return " or ".join(names)
         used = [name for name in names if mentions(self.procedure.steps[step - 1], name)]
         return max(used, key=len, default=names[0])
 
-    def _slot_tokens_at_most(self, entity: str) -> int:
-        encode = self._vocabulary.encode
-        longest = max(len(encode(name)) for name in aliases(entity.lower()))
-        names = len(encode(self._name(entity, 0))) + longest * len(self.procedure.steps)
-        return names + len(self._slot_end) * len(self._texts)
+    def _cost(self, entity: str) -> int:
+        return len(self._introduction(entity)) + len(self._texts)

@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from set_jax.methods.grid.layout import NO_TOKEN
 from set_jax.methods.grid.places import MAX_WORDS, NO_PLACE
 from set_jax.packing import SOURCE, Batch
 from set_jax.t5.network import Component, Encoder, Hidden, same_segment
 from set_jax.t5.ops import MASKED
+from set_jax.t5.vocabulary import PAD
 
 HEAD_RATE = 0.25  # Kernels are stored larger by this, so Adam moves the heads that much slower.
 STEP_REACH = 3  # Words more steps than this from a cell are all equally far.
@@ -38,16 +40,18 @@ class Heads(Component):
         size = max(self.architecture.width // 2, 32)
         encoded = self.norm("norm", encoded)
 
-        def at(axis: dict[str, Array]) -> Float[Array, "row item 2 width"]:
+        def at(axis: dict[str, Array]) -> Float[Array, "row item position width"]:
             segments = batch[SOURCE]["segments"][:, None]
             offsets = ((segments > 0) & (segments < axis["segments"][..., None])).sum(-1)
             return jax.vmap(lambda row, index: row[index])(
                 encoded, axis["positions"] + offsets[..., None]
             )
 
+        read = jnp.where(cells["positions"][..., None] == NO_TOKEN, 0, at(cells))
+        cell = self.dense("cell", read.reshape(rows, count, -1), size)
+        cell += self.dense("cues", cells["cues"], size)
         # Slots have much in common, which unstandardised drives every unit below zero.
-        cell = jax.nn.standardize(self.dense("cell", at(cells).reshape(rows, count, -1), size))
-        cell = self.dropout(nn.gelu(cell))
+        cell = self.dropout(nn.gelu(jax.nn.standardize(cell)))
         starts, ends = (
             self.contract(
                 "rcd,rwd->rcw",
@@ -86,7 +90,11 @@ class GridNetwork(Component):
     @nn.compact
     def __call__(self, batch: Batch) -> Scores:
         settings, source = (self.architecture, self.compute), batch[SOURCE]
-        encoded = Encoder(*settings, name="encoder")(
-            jnp.take(self.embedding_table(), source["tokens"], axis=0), source["segments"]
-        )
+        table, in_name = self.embedding_table(), source["names"][..., None] != PAD
+        embedded, lengths = jnp.take(table, source["tokens"], axis=0), in_name.sum(-2)
+        # Each sum is scaled to about the size of one embedding.
+        names = (jnp.take(table, source["names"], axis=0) * in_name).sum(-2)
+        slots = (embedded + names / jnp.sqrt(lengths.clip(1))) * 0.5**0.5
+        embedded = jnp.where(lengths > 0, slots, embedded)
+        encoded = Encoder(*settings, name="encoder")(embedded, source["segments"])
         return Heads(*settings, self.labels, self.states, name="heads")(encoded, batch)

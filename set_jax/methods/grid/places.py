@@ -6,50 +6,49 @@ from collections.abc import Sequence
 import numpy as np
 
 from set_jax.methods.words import (
+    ARTICLES,
     Place,
     Stems,
     location_stems,
     nearest_place,
     procedure_words,
-    stems,
+    runs,
     unspelt_locations,
 )
-from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Procedure, Scheme, Span
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Procedure, Scheme, Span, aliases
 
 MAX_WORDS = 5
-NO_PLACE = -1
-ARTICLES = {"a", "an", "the"}
+NO_PLACE, UNKNOWN_PLACE = -1, 0
+PRONOUNS = ("it", "they", "them", "this", "these", "that", "there")
 MIN_LABEL_USES = 3  # Procedures in which a location must be no span, to become a label.
 
 
 class Places:
     """Runs that differ only in inflection or case are one place, and have one number.
 
-    `run_numbers[w, n]` numbers the run of `n + 1` words from word `w`. A run stays within a step,
-    has no punctuation at either end and no leading article.
+    `run_numbers[w, n]` numbers the run of `n + 1` words from word `w`.
     """
 
     def __init__(
         self, procedure: Procedure, labels: Sequence[str], scheme: Scheme = PROPARA
     ) -> None:
         self.procedure, self.labels, self.scheme = procedure, labels, scheme
-        self.words = words = procedure_words(procedure)
+        self.words = words = procedure_words(procedure.steps)
         self._numbers = {_key(label): number for number, label in enumerate(labels)}
         self._spans: dict[int, list[Span]] = defaultdict(list)
         self.run_numbers = np.full((len(words), MAX_WORDS), NO_PLACE, np.int32)
-        all_stems = stems(words)
-        for first, word in enumerate(words):
-            if word.is_punctuation or word.text in ARTICLES:
-                continue
-            for extra, last in enumerate(words[first : first + MAX_WORDS]):
-                if last.span.step == word.span.step and not last.is_punctuation:
-                    key = all_stems[first : first + extra + 1]
-                    number = self._numbers.setdefault(key, len(self._numbers))
-                    self.run_numbers[first, extra] = number
-                    self._spans[number].append(Span(word.span.step, word.span.start, last.span.end))
+        for key, first, last in runs(words, MAX_WORDS):
+            number = self._numbers.setdefault(key, len(self._numbers))
+            self.run_numbers[first, last - first] = number
+            self._spans[number].append(Span(*words[first].span[:2], words[last].span.end))
 
     def number(self, location: str) -> int:
         return NO_PLACE if location == ABSENT else self._numbers.get(_key(location), NO_PLACE)
+
+    def impossible(self, entity: str) -> list[int]:
+        """An entity is not in itself, and a pronoun tells no place."""
+        numbers = map(self.number, (*aliases(entity), *PRONOUNS))
+        return [number for number in numbers if number >= len(self.labels)]
 
     def place(self, number: int, step: int) -> Place:
         if number not in self._spans:

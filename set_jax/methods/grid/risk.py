@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,13 @@ from set_jax.methods.chain import UNSEEN
 from set_jax.methods.grid.decoding import Lattice
 from set_jax.methods.grid.places import NO_PLACE
 from set_jax.procedure import ABSENT, PROPARA, Row
-from set_jax.scoring.document import precision_and_recall
 from set_jax.scoring.summary import summarise
 
 Path = tuple[int, ...]
+Answer = tuple[Any, ...]  # The items of one of a summary's lists.
 SAMPLES = 64
 ALTERNATIVES = 6  # State sequences that are tried for each entity.
 SWEEPS = 2
-RECALL_WEIGHT = 0.5
 # A change adds to the expected F1 if its probability is above half that F1.
 CHANGE_THRESHOLD = 1 / 3
 TIE_WEIGHT = 1e-6
@@ -35,6 +35,33 @@ def likely_changes(lattice: Lattice) -> list[int]:
     return lattice.chain.best_path(gains + TIE_WEIGHT * lattice.emissions)
 
 
+class Expectation:
+    """An answer's mean precision and recall against many gold answers to a question, at once."""
+
+    def __init__(self, golds: Sequence[Answer]) -> None:
+        counts = Counter(golds)
+        items = list(dict.fromkeys(item for gold in counts for item in gold))
+        self._shares = np.array([*counts.values()]) / len(golds)
+        self._holds = np.array([[item in own for item in items] for own in map(set, counts)])
+        self._sizes = self._holds.sum(1)
+        self._similarities = cache(lambda item: [item.similarity(other) for other in items])
+        self._known: dict[Answer, float] = {}
+
+    def of(self, answer: Answer) -> float:
+        if answer not in self._known:
+            self._known[answer] = self._shares @ np.add(*self._precision_and_recall(answer)) / 2
+        return self._known[answer]
+
+    def _precision_and_recall(self, answer: Answer) -> tuple[np.ndarray | float, np.ndarray]:
+        """For each gold, what `scoring.document.precision_and_recall` gives."""
+        if not answer:
+            return 1.0, self._sizes == 0
+        alike = np.array([self._similarities(item) for item in answer])
+        precision = (alike[:, None] * self._holds).max(2, initial=0).mean(0)
+        recall = self._holds @ alike.max(0) / self._sizes.clip(1) + (self._sizes == 0)
+        return precision, np.where(self._sizes == len(answer), precision, recall)
+
+
 def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
     """Samples grids as stand-ins for the gold one, then improves one entity at a time on them."""
     random = np.random.default_rng(0)
@@ -49,24 +76,15 @@ def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
         return {step: Row("", step, "", action, *move) for step, (action, move) in changes}
 
     @cache
-    def answers(paths: tuple[Path, ...]) -> list[tuple]:
+    def answers(paths: tuple[Path, ...]) -> list[Answer]:
         paragraph = {str(entity): rows(entity, path) for entity, path in enumerate(paths)}
         return [tuple(answer) for answer in summarise(paragraph)]
 
     grids = zip(*(map(tuple, paths.tolist()) for paths in samples), strict=True)
-    likely: list[Counter[tuple]] = [
-        Counter(question) for question in zip(*map(answers, grids), strict=True)
-    ]
-
-    @cache
-    def expected(question: int, answer: tuple) -> float:
-        scores = [precision_and_recall(gold, answer) for gold in likely[question]]
-        return float(
-            np.array([*likely[question].values()]) @ scores @ [1 - RECALL_WEIGHT, RECALL_WEIGHT]
-        )
+    questions = [Expectation(sampled) for sampled in zip(*map(answers, grids), strict=True)]
 
     def gain(paths: tuple[Path, ...]) -> float:
-        return sum(expected(*each) for each in enumerate(answers(paths)))
+        return sum(each.of(answer) for each, answer in zip(questions, answers(paths), strict=True))
 
     options = [_alternatives(*each) for each in zip(lattices, samples, strict=True)]
     best = tuple(paths[0] for paths in options)

@@ -6,16 +6,16 @@ from itertools import pairwise
 
 from set_jax.methods.grid import risk
 from set_jax.methods.grid.decoding import Evidence, Lattice, Weighting
-from set_jax.methods.grid.places import NO_PLACE, Places
+from set_jax.methods.grid.places import NO_PLACE, UNKNOWN_PLACE, Places
 from set_jax.methods.words import Place
-from set_jax.procedure import ABSENT, RECIPES, Grid, Track
+from set_jax.procedure import ABSENT, PROPARA, RECIPES, Grid, Track
 
 KINDS = ("likeliest", "risk")
 RISK_GROUP = 10  # Entities whose risk is minimised together.
 
 
 def decode(places: Places, evidence: Sequence[Evidence], kind: str, weighting: Weighting) -> Grid:
-    lattices = [Lattice(each, weighting, places.scheme) for each in evidence]
+    lattices = list(map(partial(_lattice, places, weighting), places.procedure.entities, evidence))
     if kind == "risk" and places.scheme == RECIPES:
         paths = [risk.likely_changes(lattice) for lattice in lattices]
     elif kind == "risk":
@@ -25,6 +25,16 @@ def decode(places: Places, evidence: Sequence[Evidence], kind: str, weighting: W
         paths = [lattice.best_path() for lattice in lattices]
     tracks = map(partial(_track, places), places.procedure.entities, lattices, paths)
     return Grid(places.procedure, tuple(tracks), places.scheme)
+
+
+def _lattice(places: Places, weighting: Weighting, entity: str, evidence: Evidence) -> Lattice:
+    evidence = evidence.without(places.impossible(entity))
+    if not (places.procedure.are_supplies and places.scheme == PROPARA):
+        return Lattice(evidence, weighting, places.scheme)
+    # ProPara teaches that what is cut or mixed is destroyed, but a cook asks where it went.
+    lattice = Lattice(evidence.lasting(), weighting, PROPARA)
+    lattice.forbid_moves_to(UNKNOWN_PLACE)
+    return lattice
 
 
 def _track(places: Places, entity: str, lattice: Lattice, path: list[int]) -> Track:

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from set_jax.methods.grid import tracks
+from set_jax.methods.grid import risk, tracks
 from set_jax.methods.grid.decoding import FLOOR, Evidence, Lattice, Weighting
 from set_jax.methods.grid.places import NO_PLACE, Places
 from set_jax.procedure import PROPARA, Procedure
-from set_jax.scoring.document import document_f1
+from set_jax.scoring.document import document_f1, precision_and_recall
+from set_jax.scoring.summary import Move
 
 PLAIN = Weighting(temperature=1.0, place_temperature=1.0, stay_weight=0.3)
 seeds = st.integers(0, 10_000)
@@ -106,3 +107,37 @@ def test_members_are_averaged():
     second = Evidence(states, np.array([[0, 1], [2, 1]]), np.array([[1, 0], [0.6, 0.4]]))
     lattices = [Lattice(e, PLAIN) for e in (first, second, Evidence.average([first, second]))]
     assert [each.places[each.best_path()[1]] for each in lattices] == [0, 2, 1]
+
+
+moves = st.builds(Move, *[st.sampled_from("ab")] * 3, st.integers(1, 2))
+answers = st.lists(moves, max_size=3, unique=True).map(tuple)
+
+
+@given(st.lists(answers, min_size=1, max_size=6), answers)
+def test_the_expected_score_is_the_mean_of_the_official_ones(golds, answer):
+    expected = np.mean([precision_and_recall(gold, answer) for gold in golds])
+    assert risk.Expectation(golds).of(answer) == pytest.approx(expected)
+
+
+def salt_locations(states, places, **kinds):
+    """One entity's locations, from certain states and each cell's first and second choice."""
+    procedure = Procedure("1", ("Salt in a jar.", "Mix it in a bowl."), ("salt",), **kinds)
+    numbers = Places(procedure, ["?"])
+    certain = np.where(np.eye(6)[[PROPARA.states.index(state) for state in states]], 0, -9.0)
+    options = np.array([[numbers.number(place) for place in cell] for cell in places])
+    evidence = Evidence(certain, options, np.tile([0.999, 0.001], (3, 1)))
+    return tracks.decode(numbers, [evidence], "likeliest", Weighting()).tracks[0].locations
+
+
+def test_an_entity_is_in_neither_itself_nor_a_pronoun():
+    places = [("salt", "jar"), ("salt", "jar"), ("it", "bowl")]
+    assert salt_locations(["exist", "exist", "move"], places) == ("jar", "jar", "bowl")
+    assert salt_locations(["exist"] * 3, [("salt", "it")] * 3) == ("?", "?", "?")
+
+
+def test_supplies_last_and_keep_their_last_known_place():
+    states, places = ["prior", "create", "destroy"], [("?", "jar"), ("jar", "?"), ("bowl", "?")]
+    assert salt_locations(states, places) == ("-", "jar", "-")
+    assert salt_locations(states, places, are_supplies=True) == ("?", "jar", "bowl")
+    vague = [*places[:2], ("?", "jar")]
+    assert salt_locations(states, vague, are_supplies=True) == ("?", "jar", "jar")

@@ -35,19 +35,30 @@ def test_each_step_is_followed_by_a_slot_for_each_entity(vocabulary):
     layout = Layout(RAIN.procedure, ["?"], vocabulary, settings())
     (example,) = layout.passes(RAIN.tracks)
     pieces = [
-        "where is each item after each step? at the start: water or rain in",
-        "sap in",
-        "step 1: rain falls on the soil . rain in",
-        "sap in",
-        "step 2: the plant's roots take up water . water in",
-        "sap in",
+        ("at the start: water or rain in", 32099),
+        ("sap in", 32099),
+        ("step 1: rain falls on the soil .", 32097, 32099),
+        ("step 2: the plant's roots take up water .", 32097, 32099),
     ]
-    tokens, cells, words = (example.features[axis] for axis in ("source", "cells", "words"))
-    tokens = tokens["tokens"]
-    assert tokens.tolist() == [t for p in pieces for t in (*vocabulary.encode(p), 32099)] + [1]
-    assert (tokens[cells["positions"][:, 0]] == 32099).all()
-    names = [vocabulary.encode(name)[-1] for name in ("rain", "rain", "water", *["sap"] * 3)]
-    assert tokens[cells["positions"][:, 1]].tolist() == names
+    source, cells, words = (example.features[axis] for axis in ("source", "cells", "words"))
+    tokens = source["tokens"]
+    expected = [token for text, *slots in pieces for token in (*vocabulary.encode(text), *slots)]
+    assert tokens.tolist() == [*expected, 1]
+    slots, introductions, named, next_named = cells["positions"].T
+    assert sorted(slots) == np.flatnonzero(tokens > 32000).tolist()
+    names = [vocabulary.decode(name) for name in source["names"][slots]]
+    assert names == ["", "rain", "water", "", "sap", "sap"]
+    assert np.count_nonzero(source["names"].any(1)) == 4
+
+    def read_at(positions):
+        return [vocabulary.decode(tokens[at : at + 1]) for at in positions]
+
+    assert (
+        read_at(introductions)
+        == ["rain"] * 3 + [vocabulary.decode(vocabulary.encode("sap")[-1:])] * 3
+    )
+    assert read_at(named) == ["", "rain", "water", "", "", ""]
+    assert read_at(next_named) == ["rain", "water", "", "", "", ""]
     assert cells["states"].tolist() == [2, 3, 3, 0, 0, 4]
     places = [layout.places.place(n, 1).text if n != NO_PLACE else None for n in cells["places"]]
     assert places == ["?", "Soil", "plant's roots", None, None, None]

@@ -64,7 +64,7 @@ def test_adapters_equal_kernels_with_their_product_added(method, part, params):
             scale = 4 * 8**-0.5 if name == "query" else 4
             change = scale * pairs[f"{name}_up"] @ pairs[f"{name}_down"]
             merged["encoder"]["layers"][module][name] += change
-    network = GridNetwork(method.t5.architecture, method.t5.compute)
+    network = GridNetwork(method.t5.architecture, method.t5.compute, states=6)
     batch = pack([part.versions[0][:1]], LENGTHS)
     adapted, plain = (
         jax.jit(network.apply)(adapters.variables(each), batch).states for each in (params, merged)

@@ -1,0 +1,42 @@
+"""Keeps an adapted model's base in the user's cache, laid out and rounded, to be mapped at once."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import platformdirs
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from set_jax.t5.network import Params
+
+_SEPARATOR = "."
+
+
+def cached(pinned_name: str, dtype: str, read: Callable[[], Params]) -> Params:
+    """What `read` gives for that exact revision. A cache that cannot be written is done without."""
+    folder = (
+        platformdirs.user_cache_path("set-jax") / "bases" / quote(f"{pinned_name}-{dtype}", "@")
+    )
+    if folder.is_dir():
+        return unflatten_dict(dict(map(_mapped, folder.glob("*.npy"))), sep=_SEPARATOR)
+    params = read()
+    with suppress(OSError):  # Or another process got there first.
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch, "draft")).mkdir()
+            for name, array in flatten_dict(params, sep=_SEPARATOR).items():
+                with (draft / f"{name}{_SEPARATOR}{array.dtype}.npy").open("wb") as file:
+                    np.save(file, array)
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.rename(folder)
+    return params
+
+
+def _mapped(path: Path) -> tuple[str, np.ndarray]:
+    name, _, dtype = path.stem.rpartition(_SEPARATOR)  # NumPy's format cannot name bfloat16.
+    return name, np.asarray(np.load(path, mmap_mode="r")).view(dtype)
