@@ -37,17 +37,20 @@ class Places:
         self._numbers = {_key(label): number for number, label in enumerate(labels)}
         self._spans: dict[int, list[Span]] = defaultdict(list)
         self.run_numbers = np.full((len(words), MAX_WORDS), NO_PLACE, np.int32)
+        self._clauses: list[int] = []
         for key, first, last in runs(words, MAX_WORDS):
             number = self._numbers.setdefault(key, len(self._numbers))
             self.run_numbers[first, last - first] = number
             self._spans[number].append(Span(*words[first].span[:2], words[last].span.end))
+            if last > first and words[first + 1].text in ARTICLES:
+                self._clauses.append(number)
 
     def number(self, location: str) -> int:
         return NO_PLACE if location == ABSENT else self._numbers.get(_key(location), NO_PLACE)
 
     def impossible(self, entity: str) -> list[int]:
-        """An entity is not in itself, and a pronoun tells no place."""
-        numbers = map(self.number, (*aliases(entity), *PRONOUNS))
+        """An entity is not in itself, and neither "it" nor "shake the jar" names a place."""
+        numbers = (*map(self.number, (*aliases(entity), *PRONOUNS)), *self._clauses)
         return [number for number in numbers if number >= len(self.labels)]
 
     def place(self, number: int, step: int) -> Place:

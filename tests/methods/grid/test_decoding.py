@@ -135,6 +135,10 @@ def test_an_entity_is_in_neither_itself_nor_a_pronoun():
     assert salt_locations(["exist"] * 3, [("salt", "it")] * 3) == ("?", "?", "?")
 
 
+def test_a_run_whose_second_word_is_an_article_is_no_place():
+    assert salt_locations(["exist"] * 3, [("in a jar", "jar")] * 3) == ("jar",) * 3
+
+
 def test_supplies_last_and_keep_their_last_known_place():
     states, places = ["prior", "create", "destroy"], [("?", "jar"), ("jar", "?"), ("bowl", "?")]
     assert salt_locations(states, places) == ("-", "jar", "-")
