@@ -21,7 +21,7 @@ def stories(path: Path) -> Iterator[tuple[Procedure, list[Question]]]:
         steps: list[str] = []
         questions: list[Question] = []
         for line in story.splitlines():
-            if asked := re.match(r"\d+ Where is (?:the )?(\w+)\? *\t(\w+)", line):
+            if asked := re.match(r"\d+ Where is (?:the )?(\w+)\? *[\t|](\w+)", line):
                 questions.append((asked[1], len(steps), asked[2]))
             else:
                 steps.append(line.partition(" ")[2])
