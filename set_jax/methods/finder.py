@@ -20,6 +20,7 @@ from set_jax.t5.network import T5, Encoder, Params
 from set_jax.t5.vocabulary import END
 
 MAX_WORDS = 3
+MAX_CHARACTERS = 60
 MAX_USES = 4  # Runs that occur more often than this are all alike.
 PASS_LENGTH = 128  # Tokens.
 SLOTS = 8  # Passes in a packed row.
@@ -54,15 +55,21 @@ class Candidates:
         everywhere, taken = list(self.occurrences.values()), set[int]()
         chosen: list[tuple[int, int]] = []
         for index in np.argsort(-logits, kind="stable"):
+            name = self._text(*everywhere[index][0])
+            if len(name) > MAX_CHARACTERS or not any(map(str.isalpha, name)):
+                continue
             too_weak = logits[index] < np.log(threshold / (1 - threshold))
             if (chosen and too_weak) or len(chosen) == MAX_ENTITIES:
                 break
             if free := [(a, b) for a, b in everywhere[index] if taken.isdisjoint(range(a, b + 1))]:
                 taken.update(word for first, last in free for word in range(first, last + 1))
                 chosen.append(free[0])
-        spans = [(self.words[first].span, self.words[last].span) for first, last in sorted(chosen)]
-        texts = [self.procedure.steps[a.step - 1][a.start : b.end] for a, b in spans]
-        return [" ".join(text.replace(";", " ").split()) for text in texts]
+        return [self._text(first, last) for first, last in sorted(chosen)]
+
+    def _text(self, first: int, last: int) -> str:
+        step, start, _ = self.words[first].span
+        text = self.procedure.steps[step - 1][start : self.words[last].span.end]
+        return " ".join(text.replace(";", " ").split())
 
 
 class Finder(NamedTuple):

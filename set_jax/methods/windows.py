@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from set_jax.errors import InputError
-from set_jax.methods.mentions import find_mentions
-from set_jax.methods.words import Place, procedure_words
+from set_jax.methods.mentions import may_name
+from set_jax.methods.words import Place
 from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Procedure, Scheme, Span, Track
 
 Predict = Callable[[Sequence[Procedure]], list[Grid]]
@@ -83,8 +83,7 @@ class _Plan:
                 _Window(procedure, range(len(procedure.entities)), 0, range(len(texts)))
             ]
             return
-        found = find_mentions(procedure_words(texts), len(texts), procedure.entities)
-        self._named = np.array([own.fullness[1:] > 0 for own in found])
+        self._named = may_name(texts, procedure.entities)
         asked = self._named.copy()
         asked[~asked.any(axis=1), 0] = True
         self.windows = []

@@ -27,6 +27,11 @@ def test_the_best_name_is_kept_however_weak():
     assert choose(bag=-5) == ["bag"]
 
 
+def test_neither_a_number_nor_an_endless_word_is_a_name():
+    candidates = Candidates(Procedure("1", ("1 2 3", "b" * 3000, "Salt")))
+    assert candidates.choose(np.ones(len(candidates.uses)), 0.5) == ["Salt"]
+
+
 def test_a_run_scores_the_mean_of_its_occurrences():
     candidates = Candidates(TEA)
     edges = np.arange(len(candidates.words))[:, None] * [1.0, 100.0]

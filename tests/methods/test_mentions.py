@@ -1,4 +1,6 @@
-from set_jax.methods.mentions import find_mentions
+import numpy as np
+
+from set_jax.methods.mentions import find_mentions, may_name
 from set_jax.methods.words import procedure_words
 
 STEPS = ["Dry the tea.", "Wait.", "Open a bag of Tea Bags.", "Drop the sachet, then the bag."]
@@ -27,3 +29,15 @@ def test_cues_tell_of_this_step_and_its_neighbours():
         [1, 0, 0, 0, 0],
         [0, 0, 0, 0, 1],
     ]
+
+
+def test_a_step_may_name_an_entity_in_a_spelling_that_stemming_misses():
+    steps = [
+        "Cut the Leaves.",
+        "Wash a knife.",
+        "Add cre\u0300me.",
+        "把水倒进锅里",
+        "Feed the mice.",
+    ]
+    entities = ["leaf", "knives", "crème", "水", "field mouse"]
+    assert (may_name(steps, entities) == np.eye(5)).all()
