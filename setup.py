@@ -14,7 +14,7 @@ setup(
     package_data={
         "set_jax": ["py.typed", "models/*/*"],
         "set_jax.data": ["*.tsv"],
-        "set_jax.output": ["*.html", "*.css", "*.jinja"],
+        "set_jax.output": ["*.html", "*.css"],
         "set_jax.gin": ["*.gin"],
         "set_jax.gin.t5x": ["*.gin"],
     },

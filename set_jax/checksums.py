@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Container
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from set_jax.errors import InputError
 
 FILE_NAME = "sha256.json"
+Stored = TypeVar("Stored")
 
 
 def write(folder: Path) -> None:
@@ -17,10 +19,15 @@ def write(folder: Path) -> None:
 
 
 def read(folder: Path) -> dict[str, str]:
+    return read_json(folder / FILE_NAME, dict[str, str])
+
+
+def read_json(path: Path, kind: type[Stored]) -> Stored:
+    """One of a model's JSON files, which is damaged if it is not of that type."""
     try:
-        return msgspec.json.decode((folder / FILE_NAME).read_bytes(), type=dict[str, str])
+        return msgspec.json.decode(path.read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"the model is damaged ({error})", folder / FILE_NAME) from error
+        raise InputError(f"the model is damaged ({error})", path) from error
 
 
 def verify(folder: Path, except_for: Container[str] = ()) -> None:

@@ -21,17 +21,17 @@ from set_jax.methods.base import Calibration, Method
 from set_jax.methods.registry import build_method
 from set_jax.methods.set.method import PARTS, SHARED, network
 from set_jax.model import Model
-from set_jax.procedure import SCHEMES, Scheme
+from set_jax.procedure import SCHEMES, Scheme, check_scheme_name
 from set_jax.t5 import adapters, base_cache, t5x_arrays
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
+from set_jax.t5.own_checkpoint import FORMAT_VERSION, TRAINED, weights_name
 from set_jax.t5.pretrained import Pretrained
 
-FORMAT_VERSION = 1
 IN_RUN = "model"  # Its name within a training run's folder.
 SHIPPED = Path(__file__).parent / "models"
 SHIPPED_NAMES = ("default", "fast")
-MANIFEST, GIN = "model.json", "config.gin"
+MANIFEST, GIN = TRAINED, "config.gin"
 # The settings that may differ from training. The mesh never carries over.
 PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
 
@@ -65,7 +65,7 @@ def save(model: Model, folder: Path) -> None:
         arrays = flatten_dict(jax.device_get(own), sep="/")
         if base:  # Nearly all of these only ever enter a product, which rounds them like this.
             arrays = {n: a.astype(experiment.dtype) if a.ndim > 1 else a for n, a in arrays.items()}
-        save_file(arrays, draft / f"{part}.safetensors")
+        save_file(arrays, draft / weights_name(part))
     if not base:
         method.vocabulary.save(draft)
     paths = {
@@ -142,7 +142,7 @@ def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     )
     words = Pretrained(manifest.base or str(folder)).vocabulary()
     method = build_method(experiment, manifest.architecture, words, SCHEMES[manifest.label_scheme])
-    stored = {part: _read_params(folder / f"{part}.safetensors") for part in manifest.parts}
+    stored = {part: _read_params(folder / weights_name(part)) for part in manifest.parts}
 
     def place(params: Params) -> Params:
         return place_parameters(method.mesh, method.rounded(params))
@@ -206,16 +206,10 @@ def _read_manifest(folder: Path) -> _Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"not a model folder or a finished run: it has no {MANIFEST}", folder)
-    try:
-        text = path.read_bytes()
-        version = msgspec.json.decode(text, type=_Version).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(f"format version {version} needs a newer set-jax", path)
-        manifest = msgspec.json.decode(text, type=_Manifest)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"the model is damaged ({error})", path) from error
-    if manifest.label_scheme not in SCHEMES:
-        raise InputError(f"there is no label scheme {manifest.label_scheme!r}", path)
+    if (version := checksums.read_json(path, _Version).format_version) > FORMAT_VERSION:
+        raise InputError(f"format version {version} needs a newer set-jax", path)
+    manifest = checksums.read_json(path, _Manifest)
+    check_scheme_name(manifest.label_scheme, path)
     return manifest
 
 

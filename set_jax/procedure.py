@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from set_jax.errors import InputError
@@ -187,6 +188,11 @@ class RecipesScheme(Scheme):
 
 PROPARA, RECIPES = ProParaScheme(), RecipesScheme()
 SCHEMES: dict[str, Scheme] = {scheme.name: scheme for scheme in (PROPARA, RECIPES)}
+
+
+def check_scheme_name(name: str, source: Path) -> None:
+    if name not in SCHEMES:
+        raise InputError(f"there is no label scheme {name!r}", source)
 
 
 def scheme_of(row: Row) -> Scheme:

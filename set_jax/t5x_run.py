@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
+from set_jax import checksums
 from set_jax import experiment as experiments
 from set_jax.data import datasets
 from set_jax.errors import InputError
 from set_jax.methods.set import decoding, written
-from set_jax.procedure import SCHEMES
+from set_jax.procedure import check_scheme_name
 from set_jax.t5 import own_checkpoint
 
 CONFIG = "config.gin"  # T5X writes this.
@@ -46,7 +47,7 @@ def settings(run: Path) -> dict[str, Any]:
 
 def task_prefix(dataset: str) -> str:
     """What the SeqIO tasks of an experiment's DATASET are named for."""
-    return dataset if dataset in ("propara", "recipes") else "dataset"
+    return dataset if dataset in datasets.BUILT_IN else "dataset"
 
 
 def counted_notes(dataset: str) -> Notes:
@@ -60,12 +61,8 @@ def notes(run: Path) -> Notes:
     path = folder / (NOTES if folder == run else own_checkpoint.TRAINED)
     if not path.exists():
         return counted_notes(settings(run)["DATASET"])
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=Notes)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"the model is damaged ({error})", path) from error
-    if stored.label_scheme not in SCHEMES:
-        raise InputError(f"there is no label scheme {stored.label_scheme!r}", path)
+    stored = checksums.read_json(path, Notes)
+    check_scheme_name(stored.label_scheme, path)
     return stored
 
 

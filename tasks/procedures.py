@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from set_jax import t5x_run
 from set_jax.data import datasets
+from set_jax.data.datasets import BUILT_IN
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.methods.set import written
@@ -21,7 +22,6 @@ from . import metrics, settings
 from .metrics import ID
 from .texts import FEATURES, Columns, TextSource, add_mixture, add_task
 
-BUILT_IN = ("propara", "recipes")
 SPLITS = ("train", "validation", "test")
 # Each task's questions. `state_scores` has one for every state that the answer might be.
 KINDS: dict[str, tuple[written.Kind, ...]] = {

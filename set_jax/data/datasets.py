@@ -6,6 +6,7 @@ from set_jax.data import jsonl, propara, recipes, rows
 from set_jax.errors import InputError
 from set_jax.procedure import PROPARA, Grid, Row, Scheme
 
+BUILT_IN = ("propara", "recipes")
 _SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation"), "test": ("test",)}
 _ENOUGH_TO_SPARE = 50
 
@@ -66,7 +67,7 @@ def read_predictions(path: Path, dataset: str) -> list[Row]:
 
 def has_split(dataset: str, split: str) -> bool:
     files = (Path(dataset, f"{name}.jsonl") for name in _SPLIT_NAMES[canonical_split(split)])
-    return dataset in ("propara", "recipes") or any(file.exists() for file in files)
+    return dataset in BUILT_IN or any(file.exists() for file in files)
 
 
 def has_sentence_level(dataset: str, split: str) -> bool:

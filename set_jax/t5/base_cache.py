@@ -1,7 +1,6 @@
 """Keeps an adapted model's base in the user's cache, laid out and rounded, to be mapped at once."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,8 @@ import numpy as np
 import platformdirs
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from set_jax.errors import InputError
+from set_jax.new_folder import new_folder
 from set_jax.t5.network import Params
 
 _SEPARATOR = "."
@@ -24,16 +25,13 @@ def cached(pinned_name: str, dtype: str, read: Callable[[], Params]) -> Params:
     if folder.is_dir():
         return unflatten_dict(dict(map(_mapped, folder.glob("*.npy"))), sep=_SEPARATOR)
     params = read()
-    with suppress(OSError):  # Or another process got there first.
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            (draft := Path(scratch, "draft")).mkdir()
-            for name, array in flatten_dict(params, sep=_SEPARATOR).items():
-                with (draft / f"{name}{_SEPARATOR}{array.dtype}.npy").open("wb") as file:
-                    np.save(file, array)
-                    file.flush()
-                    os.fsync(file.fileno())
-            draft.rename(folder)
+    # Another process may also have got there first.
+    with suppress(InputError), new_folder(folder) as draft:
+        for name, array in flatten_dict(params, sep=_SEPARATOR).items():
+            with (draft / f"{name}{_SEPARATOR}{array.dtype}.npy").open("wb") as file:
+                np.save(file, array)
+                file.flush()
+                os.fsync(file.fileno())
     return params
 
 
