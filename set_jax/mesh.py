@@ -68,6 +68,14 @@ def parameter_shardings(mesh: Mesh | AbstractMesh, tree: PyTree) -> PyTree[Named
     return jax.tree.map_with_path(sharding, tree)
 
 
+def placed_like(mesh: Mesh | AbstractMesh, shapes: PyTree) -> PyTree[jax.ShapeDtypeStruct]:
+    return jax.tree.map(
+        lambda leaf, sharding: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
+        shapes,
+        parameter_shardings(mesh, shapes),
+    )
+
+
 def place_parameters(mesh: Mesh, tree: PyTree) -> PyTree[Array]:
     return jax.device_put(tree, parameter_shardings(mesh, tree))
 

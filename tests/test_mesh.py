@@ -1,4 +1,5 @@
 from functools import cache
+from importlib import import_module
 from math import prod
 
 import jax
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from engine_parts import assert_same, numbered_examples, random_like, t5_and_loss, update_of
 from jax.sharding import AbstractMesh
-from tiny_runs import ARCHITECTURE, tiny_experiment
+from tiny_runs import ARCHITECTURE, ROOT, tiny_experiment
 
 from set_jax import experiment as experiments
 from set_jax.errors import InputError
@@ -17,8 +18,6 @@ from set_jax.training.step import initial_state
 
 FLAN = {"gated_gelu": True, "tied_head": False, "scaled_output": False}
 TINY = Architecture(**ARCHITECTURE, vocabulary_size=64, **FLAN)
-T5_11B = Architecture(1024, 128, 128, 65536, 24, 24)
-FLAN_XXL = Architecture(4096, 64, 64, 10240, 24, 24, **FLAN)
 
 
 def shapes_of(t5):
@@ -92,46 +91,38 @@ def test_an_axis_that_does_not_divide_stays_whole():
     assert sharding["embedding"].shard_shape((7, 6)) == (7, 3)
 
 
+@pytest.fixture
+def memory(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return import_module("benchmarks.memory")
+
+
 @pytest.mark.parametrize(
-    ("architecture", "count", "shape"),
+    ("size", "count", "shape"),
     [
-        pytest.param(T5_11B, 11_307_321_344, (2, 8, 4), id="T5-11B"),
-        pytest.param(FLAN_XXL, 11_135_332_352, (1, 32, 1), id="Flan-XXL"),
+        ("3b", 2_851_598_336, (1, 8, 1)),
+        ("11b", 11_135_332_352, (1, 16, 1)),
+        ("11b", 11_135_332_352, (2, 8, 4)),
     ],
 )
-def test_eleven_billion_parameters_spread_over_32_devices(architecture, count, shape):
-    experiment = experiments.load(["propara_11b.gin"], {"MICROBATCHES": 2})
-    compute = Compute(experiment.dtype, experiment.dropout_rate, experiment.remat)
-    t5, loss = t5_and_loss(architecture, compute)
+def test_the_largest_models_lower_for_tpus_with_their_weights_spread(memory, size, count, shape):
+    experiment = experiments.load([f"propara_{size}.gin"], {"MICROBATCHES": shape[0]})
     mesh = AbstractMesh(shape, make_mesh().axis_names, make_mesh().axis_types)
-    params = shapes_of(t5)
-    assert sum(leaf.size for leaf in jax.tree.leaves(params)) == count
-
-    shapes = jax.eval_shape(lambda params: initial_state(experiment, mesh, params), params)
-    state = jax.tree.map(
-        lambda leaf, sharding: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
-        shapes,
-        parameter_shardings(mesh, shapes),
-    )
+    with jax.sharding.use_abstract_mesh(mesh):
+        state, programs = memory.traced(experiment, memory.ARCHITECTURES[size], mesh)
+        lowered = {name: p.lower(lowering_platforms=("tpu",)) for name, p in programs.items()}
+    assert sum(leaf.size for leaf in jax.tree.leaves(state.params)) == count
     device_bytes = sum(
         prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize
         for leaf in jax.tree.leaves(state)
     )
     # Float32 weights and two moments, of which only norms and biases are on every device.
-    assert device_bytes == pytest.approx(12 * count / 32, rel=0.002)
-
-    batch = {
-        axis: dict.fromkeys(
-            ("tokens", "segments"),
-            jax.ShapeDtypeStruct((64, length), np.int32, sharding=batch_sharding(mesh)),
-        )
-        for axis, length in ((SOURCE, 512), ("target", 24))
-    }
-    with jax.sharding.use_abstract_mesh(mesh):
-        traced = update_of(experiment, mesh, loss).trace(state, batch, 0, 1e-4)
-        lowered = traced.lower(lowering_platforms=("cpu",))
-    assert f"mhlo.num_partitions = {prod(shape)}" in lowered.as_text()
-    after = jax.tree.leaves(lowered.out_info[0])
+    assert device_bytes == pytest.approx(12 * count / prod(shape[1:]), rel=0.002)
+    assert list(lowered) == ["training", "states", "locations"]
+    for program in lowered.values():
+        assert f"mhlo.num_partitions = {prod(shape)}" in program.as_text()
+        assert '[{}, {"tensor"}, {"fsdp"}]' in program.as_text()
+    after = jax.tree.leaves(lowered["training"].out_info[0])
     assert [(a.shape, a.dtype) for a in after] == [
         (b.shape, b.dtype) for b in jax.tree.leaves(state)
     ]
