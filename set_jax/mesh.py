@@ -5,6 +5,8 @@ from math import prod
 from typing import Any
 
 import jax
+import numpy as np
+from jax.experimental import mesh_utils, multihost_utils
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PyTree
 
@@ -46,7 +48,9 @@ def make_mesh(
             f"which is {len(devices)}"
         )
     shape = (len(devices) // (fsdp * tensor), fsdp, tensor)
-    return jax.make_mesh(shape, ("data", "fsdp", "tensor"), (AxisType.Auto,) * 3, devices=devices)
+    # jax.make_mesh would refuse GPUs on several hosts, as "slices".
+    grid = mesh_utils.create_device_mesh(shape, devices, allow_split_physical_axes=True)
+    return Mesh(grid, ("data", "fsdp", "tensor"), (AxisType.Auto,) * 3)
 
 
 def shards(mesh: Mesh | AbstractMesh, axis: str) -> int:
@@ -77,11 +81,29 @@ def placed_like(mesh: Mesh | AbstractMesh, shapes: PyTree) -> PyTree[jax.ShapeDt
 
 
 def place_parameters(mesh: Mesh, tree: PyTree) -> PyTree[Array]:
-    return jax.device_put(tree, parameter_shardings(mesh, tree))
+    return place(tree, parameter_shardings(mesh, tree))
+
+
+def place(tree: PyTree, shardings: PyTree[NamedSharding]) -> PyTree[Array]:
+    """Each host reads only its devices' parts; `device_put` would compare the hosts' arrays."""
+    return jax.make_array_from_process_local_data(shardings, tree, jax.tree.map(np.shape, tree))
+
+
+def fetch(tree: PyTree[Array]) -> PyTree[np.ndarray]:
+    """Whole arrays, on every host. All must ask together."""
+    if jax.process_count() == 1:
+        return jax.device_get(tree)
+    return multihost_utils.process_allgather(tree, tiled=True)
 
 
 def batch_sharding(mesh: Mesh | AbstractMesh, leading_axes: int = 0) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(*[None] * leading_axes, AXIS_RULES["batch"]))
+
+
+def own_rows(mesh: Mesh, count: int) -> set[int]:
+    """The rows of a batch that go to this host's devices."""
+    parts = batch_sharding(mesh).addressable_devices_indices_map((count,)).values()
+    return {row for part in parts if part for row in range(count)[part[0]]}
 
 
 def split_by_batch(activations: Array) -> Array:
