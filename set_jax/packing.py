@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from set_jax.mesh import batch_sharding, shards
+from set_jax.mesh import batch_sharding, fetch, own_rows, place, shards
 
 Features = Mapping[str, Mapping[str, Any]]  # Axis, then feature; an array's first axis is its own.
 Batch = dict[str, dict[str, Any]]  # The same with rows first, and each axis's `segments`.
@@ -26,9 +26,17 @@ class Example(NamedTuple):
         return len(next(iter(self.features[axis].values())))
 
 
-def pack(rows: Sequence[Sequence[Example]], lengths: Mapping[str, int]) -> Batch:
-    """Pads with zeros. The examples of a row are its segments 1, 2, and so on."""
+def pack(
+    rows: Sequence[Sequence[Example]], lengths: Mapping[str, int], mesh: Mesh | None = None
+) -> Batch:
+    """Pads with zeros. The examples of a row are its segments 1, 2, and so on.
+
+    Given a mesh, it leaves empty the rows of other hosts.
+    """
     first = next(example for row in rows for example in row)
+    if mesh:
+        own = own_rows(mesh, len(rows))
+        rows = [row if number in own else [] for number, row in enumerate(rows)]
     batch: Batch = {}
     for axis, length in lengths.items():
         batch[axis] = arrays = {
@@ -39,10 +47,10 @@ def pack(rows: Sequence[Sequence[Example]], lengths: Mapping[str, int]) -> Batch
         for number, row in enumerate(rows):
             start = 0
             for segment, example in enumerate(row, 1):
-                place = number, slice(start, start := start + example.length(axis))
-                arrays["segments"][place] = segment
+                span = number, slice(start, start := start + example.length(axis))
+                arrays["segments"][span] = segment
                 for name, value in example.features[axis].items():
-                    arrays[name][place] = value
+                    arrays[name][span] = value
     return batch
 
 
@@ -92,7 +100,7 @@ def map_packed(
 
     def collect() -> None:
         chosen, batch, outputs = running.popleft()
-        outputs = jax.device_get(outputs)
+        outputs = fetch(outputs)
         for number, row in enumerate(chosen):
             own = jax.tree.map(lambda array, number=number: array[number], (outputs, batch))
             for slot, index in enumerate(row):
@@ -103,7 +111,7 @@ def map_packed(
             chosen = rows[start : start + size]
             filled = [[examples[index] for index in row] for row in chosen]
             batch = pack(filled + [[]] * (size - len(chosen)), lengths)
-            running.append((chosen, batch, function(jax.device_put(batch, batch_sharding(mesh)))))
+            running.append((chosen, batch, function(place(batch, batch_sharding(mesh)))))
             if len(running) > 2:  # The host stays this far ahead of the devices.
                 collect()
         while running:

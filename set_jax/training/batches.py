@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
+from jax.sharding import Mesh
 
 from set_jax.errors import InputError
 from set_jax.packing import SOURCE, Batch, Example, fill_rows, ladder, pack
@@ -62,8 +63,8 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         return pack(self.rows(step), self._lengths)
 
-    def alike(self, steps: Sequence[int]) -> list[Batch]:
-        return [self[step] for step in steps]
+    def alike(self, steps: Sequence[int], mesh: Mesh | None = None) -> list[Batch]:
+        return [pack(self.rows(step), self._lengths, mesh) for step in steps]
 
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
@@ -98,14 +99,14 @@ class StreamedBatches:
         rows = fill_rows([each.length() for each in examples], self._row_length, len(examples))
         return [[examples[index] for index in row] for row in rows]
 
-    def alike(self, steps: Sequence[int]) -> list[Batch]:
+    def alike(self, steps: Sequence[int], mesh: Mesh | None = None) -> list[Batch]:
         """In the usual shape, unless one of them needs a larger one."""
         usual_rows, usual_target = self._usual
         batches = [self.rows(step) for step in steps]
         rows, target = self._shape(batches)
         count = max(rows, usual_rows)
         lengths = {SOURCE: self._row_length, "target": max(target, usual_target)}
-        return [pack(batch + [[]] * (count - len(batch)), lengths) for batch in batches]
+        return [pack(batch + [[]] * (count - len(batch)), lengths, mesh) for batch in batches]
 
     @cached_property
     def _usual(self) -> tuple[int, int]:
