@@ -30,8 +30,7 @@ def command(
     from set_jax.scoring import report
 
     if output:
-        writers.format_of(output)
-        writers.check_writable(output)
+        writers.check_writable(output, writers.format_of(output))
     gold = datasets.load(dataset, split)
     procedures = [grid.procedure for grid in gold]
     if output and datasets.holds(dataset, output):

@@ -62,7 +62,7 @@ def command(
     records = documents.records(sources.find(inputs, input_format, path), names)
     format = writers.checked_format(format or (writers.format_of(path) if path else "table"))
     if path:
-        writers.check_writable(path)
+        writers.check_writable(path, format)
     procedures = (record.parse() for record in records)
     first = list(islice(procedures, READ_AHEAD))
     writers.write(load_tracker(context, model).track_all(chain(first, procedures)), format, path)

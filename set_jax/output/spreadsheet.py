@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
 from set_jax.data.jsonl import CONFIDENCE_DIGITS
@@ -30,11 +31,22 @@ def with_summaries_written(grids: Iterable[Grid], file: TextIO) -> Iterator[Grid
     return _written(grids, file, _SUMMARY_COLUMNS, _summary_rows)
 
 
+def holds_summaries(path: Path) -> bool:
+    """Whether a file begins just as ours do. One saved by a spreadsheet has lost its quotes."""
+    header = _header(_SUMMARY_COLUMNS).encode()
+    with path.open("rb") as file:
+        return file.read(len(header) + 1) in (header, header + b'"')
+
+
+def _header(columns: tuple[str, ...]) -> str:
+    return _BYTE_ORDER_MARK + ",".join(columns) + "\r\n"
+
+
 def _written(
     grids: Iterable[Grid], file: TextIO, columns: tuple[str, ...], *parts: _Rows
 ) -> Iterator[Grid]:
     writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_NONNUMERIC)
-    file.write(_BYTE_ORDER_MARK + ",".join(columns) + "\r\n")
+    file.write(_header(columns))
     for grid in grids:
         for rows in parts:
             for row in rows(grid):

@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import TextIO
 
 from set_jax.errors import InputError
-from set_jax.output import comparison, page, records, spreadsheet, table, tsv
-from set_jax.output.atomic import check_writable, open_atomically
+from set_jax.output import atomic, comparison, page, records, spreadsheet, table, tsv
+from set_jax.output.atomic import open_atomically
 from set_jax.procedure import Grid
-
-__all__ = ["FORMATS", "check_writable", "checked_format", "format_of", "write", "write_evaluation"]
 
 _WRITERS: dict[str, Callable[[Iterable[Grid], TextIO], None]] = {
     "table": table.write,
@@ -39,6 +37,13 @@ def checked_format(format: str) -> str:
     return format.lower()
 
 
+def check_writable(path: Path, format: str | None = None) -> None:
+    """Raises now what `write` would raise later. The format is by default the path's."""
+    atomic.check_writable(path)
+    if summary_path := _summary_path(path, format or format_of(path)):
+        atomic.check_writable(summary_path)
+
+
 def write(grids: Iterable[Grid], format: str, path: Path | None) -> None:
     """Writes each grid as it comes, in UTF-8: to `path` atomically, or else to standard output.
 
@@ -52,8 +57,7 @@ def write(grids: Iterable[Grid], format: str, path: Path | None) -> None:
         first = list(islice(grids, 1))  # Input that is refused at once leaves no header behind.
         _WRITERS[format](chain(first, grids), sys.stdout)
         sys.stdout.flush()
-    elif format == "tsv" and path.suffix.lower() == ".tsv" and not path.is_fifo():
-        summary_path = path.with_suffix(".summary.csv")
+    elif summary_path := _summary_path(path, format):
         with open_atomically(summary_path) as summaries, open_atomically(path) as file:
             tsv.write(spreadsheet.with_summaries_written(grids, summaries), file)
     else:
@@ -68,3 +72,15 @@ def write_evaluation(gold: Iterable[Grid], predicted: Iterable[Grid], path: Path
             comparison.write(gold, predicted, file)
     else:
         write(predicted, format, path)
+
+
+def _summary_path(path: Path, format: str) -> Path | None:
+    """The user did not name this file, so it may replace only an earlier summary."""
+    if format != "tsv" or path.suffix.lower() != ".tsv" or path.is_fifo():
+        return None
+    summary_path = path.with_suffix(".summary.csv")
+    with atomic.reporting_write_errors(summary_path):
+        if summary_path.is_file() and not spreadsheet.holds_summaries(summary_path):
+            cause = f"would be replaced by the summary of {path.name}, and set-jax did not write it"
+            raise InputError(f"{cause}; move it, or give the output another name", summary_path)
+    return summary_path

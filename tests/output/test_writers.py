@@ -10,6 +10,7 @@ import pytest
 from grid_strategies import grid_of, grids
 from hypothesis import example, given
 from output_samples import ICE, SOUP, written
+from tiny_runs import EXAMPLES
 
 from set_jax.data import documents, jsonl, rows
 from set_jax.errors import InputError
@@ -124,6 +125,34 @@ def test_a_tsv_file_stays_scoreable_and_has_its_summary_beside_it(tmp_path):
         '"7","move",1,"juice","carton","tray",""',
         '"7","move",3,"ice","tray","glass",""',
     ]
+
+
+@pytest.mark.parametrize("earlier", [[], [SOUP]])
+def test_an_earlier_summary_is_replaced(earlier, tmp_path):
+    writers.write(earlier, "tsv", tmp_path / "out.tsv")
+    writers.write([ICE], "tsv", tmp_path / "out.tsv")
+    assert len((tmp_path / "out.summary.csv").read_bytes().splitlines()) == 6
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"month,sales\nMay,3\n",
+        b"\xff\xfe\0",
+        "\ufeffid,kind,step,entity,before,after,becomes\r\n7,input,,my note,,,\r\n".encode(),
+    ],
+)
+def test_a_file_of_the_user_is_not_replaced_by_a_summary(content, tmp_path, refusal):
+    own, output = tmp_path / "out.summary.csv", tmp_path / "out.tsv"
+    own.write_bytes(content)
+    with pytest.raises(InputError, match="set-jax did not write it"):
+        writers.write([ICE], "tsv", output)
+    early = f"--output={output}", "--model=never-opened"
+    assert refusal("track", EXAMPLES / "tea.txt", *early).startswith(f"{own}: would be replaced")
+    assert "would be replaced" in refusal(
+        "evaluate", f"--dataset={EXAMPLES}", "--split=dev", *early
+    )
+    assert (list(tmp_path.iterdir()), own.read_bytes()) == ([own], content)
 
 
 def test_a_json_line_has_confidences_spans_and_the_summary():
