@@ -27,7 +27,7 @@ SHIPPED = _PACKAGE / "gin" if (_PACKAGE / "gin").is_dir() else _PACKAGE.parent /
 
 
 class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
-    method: Literal["set", "grid"]
+    method: Literal["set", "grid", "ien"]
     dataset: str
     pretrained: str
     initial_checkpoint_path: str | None
@@ -47,6 +47,10 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     augment: bool
     members: Count
 
+    network: Literal["ien", "parallel", "no_l2e", "ncet"]
+    word_vectors: str
+    hidden_size: Annotated[int, msgspec.Meta(ge=4, multiple_of=4)]
+
     mixture_or_task_name: str | None
     mixture_or_task_module: str | tuple[str, ...] | None
     truncate: bool
@@ -58,13 +62,13 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     train_steps: Count | None
     batch_size: Count
     learning_rate: Amount
-    schedule: Literal["constant", "linear"]
+    schedule: Literal["constant", "linear", "plateau"]
     warmup_steps: Annotated[int, msgspec.Meta(ge=0)]
     adam_b1: Fraction
     adam_b2: Fraction
     adam_epsilon: Amount
     weight_decay: Amount
-    clip_norm: Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+    clip_norm: Annotated[float, msgspec.Meta(gt=0, le=1e30)] | None
     dropout_rate: Fraction
     random_seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -95,13 +99,14 @@ QUESTIONS = (
     *("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES"),
 )
 
-# The settings and decodings that only one method reads. The other refuses them.
+# The settings and decodings that only one method reads. The others refuse them.
 _OWNERS = {
     **dict.fromkeys(("PROMPTS", "NUM_STATES", "LOCATION_EXAMPLES", "TARGET_LENGTH"), "set"),
     **dict.fromkeys(("MIXTURE_OR_TASK_NAME", "TRUNCATE"), "set"),
     **dict.fromkeys(("raw", "rules", "crf", "mention"), "set"),
     **dict.fromkeys(("ENTITIES_PER_PASS", "ADAPTER_RANK", "CHAIN_LOSS", "AUGMENT"), "grid"),
     **dict.fromkeys(("MEMBERS", "likeliest", "risk"), "grid"),
+    **dict.fromkeys(("NETWORK", "WORD_VECTORS", "HIDDEN_SIZE"), "ien"),
 }
 
 

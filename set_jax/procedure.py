@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from set_jax.errors import InputError
 
@@ -200,6 +200,16 @@ def scheme_of(row: Row) -> Scheme:
     return RECIPES if row.action in RECIPES.actions.values() else PROPARA
 
 
+class Attention(NamedTuple):
+    """How much each of some entities or locations attended to each entity, in one step."""
+
+    step: int
+    kind: Literal["entities", "locations"]
+    rows: Sequence[str]
+    entities: Sequence[str]
+    weights: Sequence[Sequence[float]]  # A row's sum to 1.
+
+
 @dataclass(frozen=True)
 class Grid:
     """A track for each entity of a procedure. One that breaks its scheme cannot be built."""
@@ -207,6 +217,7 @@ class Grid:
     procedure: Procedure
     tracks: tuple[Track, ...]
     scheme: Scheme = field(default=PROPARA, repr=False)
+    attention: tuple[Attention, ...] = field(default=(), repr=False, compare=False)  # From IEN.
 
     def __post_init__(self) -> None:
         if tuple(track.name for track in self.tracks) != self.procedure.entities:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 from jax.sharding import Mesh
@@ -24,6 +24,13 @@ Calibration = dict[str, Any]  # What a method fits besides weights, as plain JSO
 Loss = Callable[[Params, Batch, PRNGKeyArray], tuple[Float[Array, ""], Float[Array, ""]]]
 
 
+class BatchOrder(Protocol):
+    steps_per_epoch: int
+
+    def alike(self, steps: Sequence[int]) -> Sequence[Any]:
+        """The batches of the first of these updates, and of those after it with the same shape."""
+
+
 @dataclass(frozen=True)
 class Part:
     """One network to train."""
@@ -35,6 +42,8 @@ class Part:
     dev_score: Callable[[Params], float]  # Of the trained parameters. Higher is better.
     frozen: Params
     seed: int
+    # In place of packed `versions`, by the multiple that a batch's rows must come in.
+    batches: Callable[[int], BatchOrder] | None = None
 
 
 class Method(ABC):
@@ -60,6 +69,11 @@ class Method(ABC):
     def decodings(self) -> Sequence[str]:
         """The values of DECODING, besides 'best', that suit the scheme."""
         return (self.experiment.decoding,)
+
+    @property
+    def adapts_base(self) -> bool:
+        """Whether T5's embedding and encoder stay frozen, so that a model need only name them."""
+        return bool(self.experiment.adapter_rank)
 
     def initial_params(self, names: Sequence[str] = (), dtype: str = "float32") -> Params:
         """T5's weights, or those named, on the host, with the layers' kernels in `dtype`."""

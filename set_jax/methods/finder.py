@@ -1,29 +1,22 @@
 """Finds the entities of a procedure that lists none: a linear head on a model's own encoder."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float
 
 from set_jax.methods.base import Method, Weights
-from set_jax.methods.words import Stems, Word, location_stems, procedure_words, runs
-from set_jax.packing import SOURCE, Batch, Example, map_packed
+from set_jax.methods.encoding import token_outputs
+from set_jax.methods.words import Stems, location_stems, procedure_words, runs
 from set_jax.procedure import MAX_ENTITIES, Grid, Procedure, aliases
 from set_jax.scoring.common import f1
-from set_jax.t5 import adapters
-from set_jax.t5.network import T5, Encoder, Params
-from set_jax.t5.vocabulary import END
 
 MAX_WORDS = 3
 MAX_CHARACTERS = 60
 MAX_USES = 4  # Runs that occur more often than this are all alike.
-PASS_LENGTH = 128  # Tokens.
-SLOTS = 8  # Passes in a packed row.
 MOST_PROCEDURES = 500  # To fit the head on.
 PENALTY = 30.0  # On the squares of the weights.
 THRESHOLDS = np.linspace(0.1, 0.7, 13)
@@ -173,38 +166,7 @@ def _regress(every: Sequence[Candidates], features: Sequence[Features]) -> tuple
 def _project(
     method: Method, weights: Weights, every: Sequence[Candidates], kernel: np.ndarray | None
 ) -> list[Features]:
-    """The encoder's output at each word's last token, without adapters, times the kernel."""
-    params = {name: next(iter(weights.values()))[name] for name in adapters.BASE}
-    passes = [list(_passes(method, own.words)) for own in every]
-    examples = [example for own in passes for example, _ in own]
-    rows = iter(
-        map_packed(partial(_encode, method.t5, params, kernel), examples, method.mesh, SLOTS)
-    )
-
-    def at(ends: Int[np.ndarray, " word"]) -> Features:
-        outputs, row, slot = next(rows)
-        return outputs[row[SOURCE]["segments"] == slot + 1][ends]
-
-    return [np.concatenate([at(ends) for _, ends in own]) for own in passes]
-
-
-def _passes(method: Method, words: Sequence[Word]) -> Iterator[tuple[Example, np.ndarray]]:
-    """Whole words in each, of which one longer than a pass is known by its end."""
-    tokens: list[int] = []
-    ends: list[int] = []
-    encoded = [method.vocabulary.phrase(word.text)[1 - PASS_LENGTH :] or (END,) for word in words]
-    for own, following in zip(encoded, [*encoded[1:], None], strict=True):
-        tokens += own
-        ends.append(len(tokens) - 1)
-        if following is None or len(tokens) + len(following) >= PASS_LENGTH:
-            source = {"tokens": np.array([*tokens, END], np.int32)}
-            yield Example("", {SOURCE: source}), np.array(ends)
-            tokens, ends = [], []
-
-
-@partial(jax.jit, static_argnums=0)
-def _encode(t5: T5, params: Params, kernel: Array | None, batch: Batch) -> Array:
-    embedded = params["embedding"][batch[SOURCE]["tokens"]]
-    encoder = Encoder(t5.architecture, t5.compute).bind({"params": params["encoder"]})
-    encoded = encoder(embedded, batch[SOURCE]["segments"])
-    return encoded if kernel is None else encoded @ kernel
+    """The encoder's output at each word's last token, times the kernel."""
+    params, texts = next(iter(weights.values())), [own.words for own in every]
+    outputs = token_outputs(method, params, texts, kernel)
+    return [np.array([tokens[-1] for tokens in words]) for words in outputs]

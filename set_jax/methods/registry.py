@@ -1,16 +1,17 @@
 """Every method, by the name that `METHOD` gives it."""
 
+from pkgutil import resolve_name
+
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.mesh import make_mesh
 from set_jax.methods.base import Method
-from set_jax.methods.grid.method import GridMethod
-from set_jax.methods.set.method import Set
 from set_jax.procedure import PROPARA, Scheme
 from set_jax.t5.config import Architecture
 from set_jax.t5.vocabulary import Vocabulary
 
-METHODS: dict[str, type[Method]] = {"set": Set, "grid": GridMethod}
+# Imported when asked for: IEN needs an extra.
+METHODS = {"set": "set.method:Set", "grid": "grid.method:GridMethod", "ien": "ien.method:Ien"}
 
 
 def build_method(
@@ -25,4 +26,5 @@ def build_method(
             f"only {architecture.vocabulary_size:,}"
         )
     mesh = make_mesh(experiment.fsdp_shards, experiment.tensor_shards)
-    return METHODS[experiment.method](experiment, architecture, vocabulary, mesh, scheme)
+    method: type[Method] = resolve_name(f"{__package__}.{METHODS[experiment.method]}")
+    return method(experiment, architecture, vocabulary, mesh, scheme)

@@ -107,7 +107,13 @@ class _Plan:
         ]
         if grids[0].tracks[0].confidences is None:
             tracks = [replace(each, confidences=None) for each in tracks]
-        return Grid(self.procedure, tuple(tracks), scheme)
+        attention = tuple(
+            each._replace(step=self.pieces[piece].step)
+            for window, grid in zip(self.windows, grids, strict=True)
+            for each in grid.attention
+            if (piece := window.first + each.step - 1) in window.core
+        )
+        return Grid(self.procedure, tuple(tracks), scheme, attention)
 
     def _cells(
         self, readings: Sequence[tuple[_Window, Track]], named: np.ndarray, scheme: Scheme

@@ -22,8 +22,8 @@ def start(
 ) -> tuple[list[Part], Calibration]:
     """The parts with the named model's weights, and what to keep of its calibration."""
     model = model_folder.load(name, {})
-    adapts = bool(method.experiment.adapter_rank)
-    for setting in ("METHOD", "ADAPTER_RANK", *["PRETRAINED"] * adapts):
+    adapts = method.adapts_base
+    for setting in ("METHOD", "ADAPTER_RANK", "WORD_VECTORS", *["PRETRAINED"] * adapts):
         theirs, ours = (each.experiment.macros()[setting] for each in (model.method, method))
         if not f"{theirs}@".startswith(f"{ours}@"):  # Ours may leave out the base's revision.
             cause = f"was trained with {setting} = {theirs!r}, so it cannot start one with {ours!r}"

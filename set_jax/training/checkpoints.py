@@ -1,5 +1,6 @@
 """Orbax checkpoints of one network: the latest, to resume from, and the best on dev."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from set_jax.training.step import TrainState
 class _Notes(msgspec.Struct, forbid_unknown_fields=True):
     checksum: int
     score: float | None = None  # On dev.
+    history: list[float] = []  # The scores that the schedule has seen.
 
 
 class Checkpoints:
@@ -52,15 +54,20 @@ class Checkpoints:
     def latest_is_scored(self) -> bool:
         return _notes(self._latest).score is not None
 
-    def save(self, step: int, state: TrainState, score: float | None) -> None:
+    def history(self) -> list[float]:
+        return _notes(self._latest).history if self.step else []
+
+    def save(
+        self, step: int, state: TrainState, score: float | None, history: Sequence[float] = ()
+    ) -> None:
         """Of equal scores, the earliest stays the best. A saved step may be given a score later."""
         best = self.best()
         if score is not None and (best is None or (score > best[1] and step > best[0])):
-            _save(self._best, step, state.params, score)
+            _save(self._best, step, state.params, score, ())
             # A run that resumes after this step must find it.
             self._best.wait_until_finished()
         if step > self.step:
-            _save(self._latest, step, state._asdict(), score)
+            _save(self._latest, step, state._asdict(), score, history)
 
     def verify(self, like: TrainState) -> None:
         """Reads all that is saved, so that damage shows before training and not after it."""
@@ -76,8 +83,14 @@ class Checkpoints:
         return _arrays(self._best, like)
 
 
-def _save(manager: ocp.CheckpointManager, step: int, arrays: PyTree, score: float | None) -> None:
-    notes = msgspec.to_builtins(_Notes(int(_checksum(arrays)), score), enc_hook=float)
+def _save(
+    manager: ocp.CheckpointManager,
+    step: int,
+    arrays: PyTree,
+    score: float | None,
+    history: Sequence[float],
+) -> None:
+    notes = msgspec.to_builtins(_Notes(int(_checksum(arrays)), score, [*history]), enc_hook=float)
     items = ocp.args.Composite(arrays=ocp.args.StandardSave(arrays), notes=ocp.args.JsonSave(notes))
     manager.save(step, args=items, force=True)
 

@@ -1,9 +1,12 @@
 """Trains one network, from its start or from its latest checkpoint."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import jax
+import msgspec
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jaxtyping import PyTree
@@ -11,17 +14,15 @@ from jaxtyping import PyTree
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.mesh import batch_sharding, parameter_shardings, place_parameters, shards
-from set_jax.methods.base import Part
+from set_jax.methods.base import BatchOrder, Part
 from set_jax.progress import ProgressBar, console
 from set_jax.t5.network import Params
-from set_jax.training.batches import Batches, StreamedBatches
+from set_jax.training.batches import Batches
 from set_jax.training.checkpoints import Checkpoints
 from set_jax.training.logs import Logs
-from set_jax.training.mixtures import MixturePart
 from set_jax.training.step import Metrics, Stint, TrainState, initial_state, learning_rate, updates
 
 STINT = 10  # The most updates in one program.
-AnyBatches = Batches | StreamedBatches
 
 
 def check_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> None:
@@ -54,14 +55,11 @@ def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Par
         return checkpoints.best_params(like.params)
 
 
-def _plan(experiment: Experiment, mesh: Mesh, part: Part) -> tuple[AnyBatches, int, TrainState]:
+def _plan(experiment: Experiment, mesh: Mesh, part: Part) -> tuple[BatchOrder, int, TrainState]:
     """The batches, the number of steps, and the shapes and shardings of the state."""
     row_multiple = shards(mesh, "batch") * experiment.microbatches
-    batches: AnyBatches
-    if isinstance(part, MixturePart):
-        batches = part.batches(row_multiple)
-    else:
-        batches = Batches(part.versions, experiment.batch_size, part.seed, row_multiple)
+    order = part.batches or partial(Batches, part.versions, experiment.batch_size, part.seed)
+    batches = order(row_multiple)
     total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
     like = _placed_like(
         mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), part.initial)
@@ -73,7 +71,7 @@ def _run_steps(
     experiment: Experiment,
     mesh: Mesh,
     part: Part,
-    batches: AnyBatches,
+    batches: BatchOrder,
     state: TrainState,
     steps: range,
     checkpoints: Checkpoints,
@@ -83,43 +81,44 @@ def _run_steps(
     save_periods = eval_period, experiment.checkpoint_period or eval_period, steps.stop
     key, done, logged = jax.random.key(part.seed), steps.start, steps.start
     unlogged: list[Metrics] = []
-    note = ""
+    note, history = "", checkpoints.history()
+    rate = partial(learning_rate, experiment, total_steps=steps.stop, dev_scores=history)
+    compiled_for = msgspec.structs.replace(experiment, random_seed=0)  # One program for any seed.
     with ProgressBar(part.name, steps.stop, done) as bar:
         while done < steps.stop:
             size = min(
                 STINT,
                 *(period - done % period for period in (*save_periods, experiment.log_period)),
             )
-            stint = _stint(experiment, mesh, batches, done, size, steps.stop)
+            stint = _stint(mesh, batches, rate, done, size)
             jax.block_until_ready(unlogged)  # That was packed while the devices worked.
             bar.update(done, note)
             with jax.set_mesh(mesh):
-                state, sums = updates(experiment, part.loss, state, part.frozen, key, stint)
+                state, sums = updates(compiled_for, part.loss, state, part.frozen, key, stint)
             unlogged.append(sums)
-            done += size
+            done += stint.size
             saves = any(done % period == 0 for period in save_periods)
             if saves or done % experiment.log_period == 0:
                 means = _finite_means(unlogged, done - logged, f"{part.name} by step {done}")
-                logs.write(done, means | {"learning_rate": float(stint.rates[size - 1])})
+                logs.write(done, means | {"learning_rate": float(stint.rates[stint.size - 1])})
                 unlogged, logged, note = [], done, f"loss {means['loss']:.3f}"
             score = None
             if done % eval_period == 0 or done == steps.stop:
                 score = part.dev_score(state.params)
+                history += [score] * (done > experiment.warmup_steps and done % eval_period == 0)
                 logs.write(done, {"dev_score": score})
                 console.print(f"{part.name}: step {done}, {note}, dev score {score:.3f}")
             if saves:
-                checkpoints.save(done, state, score)
+                checkpoints.save(done, state, score, history)
         bar.update(done, note)
 
 
 def _stint(
-    experiment: Experiment, mesh: Mesh, batches: AnyBatches, first: int, size: int, total: int
+    mesh: Mesh, batches: BatchOrder, rate: Callable[[int], float], first: int, most: int
 ) -> Stint:
-    steps = [*range(first, first + size)]
-    packed, rates = (
-        batches.alike(steps),
-        [learning_rate(experiment, step, total) for step in steps],
-    )
+    packed = [*batches.alike(range(first, first + most))]
+    size = len(packed)
+    rates = [rate(step) for step in range(first, first + size)]
     stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *packed, *packed[:1] * (STINT - size))
     placed = own_rows(stacked, batch_sharding(mesh, leading_axes=1))
     return Stint(first, size, placed, np.pad(rates, (0, STINT - size)))

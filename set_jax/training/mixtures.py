@@ -1,7 +1,6 @@
 """Trains SET's network on a SeqIO task or mixture. Only opening one imports TensorFlow."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -31,20 +30,13 @@ class Mixture(Protocol):
     def examples(self, first: int) -> Iterator[Example]: ...
 
 
-@dataclass(frozen=True)
-class MixturePart(Part):
-    """Has no `versions`: its examples are streamed."""
-
-    batches: Callable[[int], StreamedBatches]  # By the multiple that their rows must come in.
-
-
 def open_split(experiment: Experiment, split: str) -> Mixture:
     from set_jax.tasks import mixtures
 
     return mixtures.Mixture(experiment, split)
 
 
-def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> MixturePart:
+def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> Part:
     """Its score is the negated loss on the validation split, or else on the training split."""
     experiment, mesh = method.experiment, method.mesh
     for grid in dev:  # Refuses now what would be too long when the decoding is chosen.
@@ -72,7 +64,7 @@ def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> MixturePart:
 
     loss, initial = partial(answering.loss, method.t5), method.initial_params()
     seed = experiment.random_seed
-    return MixturePart(SHARED, (), initial, loss, score, {}, seed, partial(batches, train))
+    return Part(SHARED, (), initial, loss, score, {}, seed, partial(batches, train))
 
 
 @partial(jax.jit, static_argnums=0)

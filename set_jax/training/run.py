@@ -45,7 +45,7 @@ def train(experiment: Experiment, run: Path) -> Path:
         else method.parts(train_grids, dev_grids)
     )
     for part in parts:
-        if not mixture and not part.versions[0]:
+        if not (part.batches or part.versions[0]):
             raise InputError(
                 f"there is nothing to train the {part.name} model on", experiment.dataset
             )

@@ -1,5 +1,6 @@
 """Optimizer updates, compiled for a mesh."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from set_jax.mesh import parameter_shardings
 from set_jax.methods.base import Loss
 from set_jax.packing import Batch
 from set_jax.t5.network import Params
+
+PLATEAU_FALL, PLATEAU_FLOOR = 0.2, 0.05
 
 Metrics = dict[str, Float[Array, ""]]
 
@@ -37,14 +40,26 @@ class Stint(NamedTuple):
     rates: Float[np.ndarray, " update"]
 
 
-def learning_rate(experiment: Experiment, step: int, total_steps: int) -> float:
-    """The rate of an update; steps count from 0."""
+def learning_rate(
+    experiment: Experiment, step: int, total_steps: int, dev_scores: Sequence[float] = ()
+) -> float:
+    """The rate of an update, given the scores since the warm-up. Steps count from 0."""
     warmup = experiment.warmup_steps
     if step < warmup:
         return experiment.learning_rate * (step + 1) / warmup
     if experiment.schedule == "linear":
         return experiment.learning_rate * (total_steps - step) / (total_steps - warmup)
+    if experiment.schedule == "plateau":
+        return experiment.learning_rate * max(PLATEAU_FALL ** _plateaus(dev_scores), PLATEAU_FLOOR)
     return experiment.learning_rate
+
+
+def _plateaus(scores: Sequence[float]) -> int:
+    best, stalls, plateaus = -np.inf, 0, 0
+    for score in scores:
+        best, stalls = (score, 0) if score > best else (best, stalls + 1)
+        plateaus += stalls > 0 and stalls % 2 == 0
+    return plateaus
 
 
 def optimizer(experiment: Experiment, rate: Array | float) -> optax.GradientTransformation:
@@ -55,7 +70,8 @@ def optimizer(experiment: Experiment, rate: Array | float) -> optax.GradientTran
         eps=experiment.adam_epsilon,
         weight_decay=experiment.weight_decay,
     )
-    return optax.chain(optax.clip_by_global_norm(experiment.clip_norm), adamw)
+    limit = experiment.clip_norm
+    return optax.chain(optax.clip_by_global_norm(limit) if limit else optax.identity(), adamw)
 
 
 def initial_state(experiment: Experiment, mesh: Mesh | AbstractMesh, params: Params) -> TrainState:

@@ -114,6 +114,8 @@ def eval_period() -> int:
 
 def learning_rate() -> Callable[[jax.Array], jax.Array]:
     run = _run()
+    if run.experiment.schedule == "plateau":
+        raise InputError("SCHEDULE = 'plateau' needs dev scores, which only set-jax train takes")
     rates = [step.learning_rate(run.experiment, each, run.total) for each in range(run.total)]
     # T5X restores even the step as a float.
     return lambda update: jnp.asarray(np.array(rates, np.float32))[update.astype(int)]

@@ -1,0 +1,88 @@
+"""From one entity's scores to a valid track: the best legal chain of actions, then its places."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from set_jax.methods.chain import UNSEEN, Chain
+from set_jax.methods.grid.cells import CELL_STATES
+from set_jax.methods.ien.reading import Reading
+from set_jax.methods.words import Place
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Scheme, Track
+
+ACTIONS = ("none", "move", "create", "destroy")
+ABSENT_PLACE = 0  # The first label.
+# The action that shows each state. Recipes destroys nothing, so its "use" takes that number.
+_ACTION_OF = dict.fromkeys(("prior", "post", "exist"), 0) | {
+    **{name: ACTIONS.index(name) for name in ACTIONS[1:]},
+    "use": ACTIONS.index("destroy"),
+}
+
+
+def gold_actions(track: Track, scheme: Scheme) -> list[int]:
+    """For each position. The start has none."""
+    states = CELL_STATES[scheme]
+    return [_ACTION_OF[states.names[state]] for state in states.of(track)]
+
+
+def legal_chain(
+    transitions: Float[np.ndarray, "action_or_start action_or_end"], scheme: Scheme
+) -> tuple[Chain, list[int]]:
+    """The CRF over the scheme's states, with no illegal sequence, and each state's action."""
+    states = CELL_STATES[scheme]
+    actions = [_ACTION_OF[name] for name in states.names]
+    chain = Chain(
+        np.where(states.follows[states.starts].any(0), transitions[-1, actions], UNSEEN),
+        np.where(states.follows, transitions[np.ix_(actions, actions)], UNSEEN),
+        transitions[actions, -1],
+    )
+    return chain, actions
+
+
+def decode(
+    reading: Reading,
+    scheme: Scheme,
+    transitions: Float[np.ndarray, "action_or_start action_or_end"],
+    name: str,
+    emissions: Float[np.ndarray, "step action"],
+    places: Float[np.ndarray, "position candidate"],
+) -> Track:
+    states = CELL_STATES[scheme]
+    chain, actions = legal_chain(transitions.astype(float), scheme)
+    scores = emissions[:, actions].astype(float)
+    path = chain.best_path(scores)
+    # Where nothing ever happens, the actions do not say whether the entity is there.
+    if scheme == PROPARA and not any(actions[state] for state in path):
+        idle = "prior" if places[0].argmax() == ABSENT_PLACE else "exist"
+        path = [states.names.index(idle)] * len(path)
+    found = _places(reading, scheme, path, places)
+    same_action = np.equal.outer(actions, actions)[path]
+    confidences = (chain.posteriors(scores) * same_action).sum(1)
+    locations, spans = zip(*found, strict=True)
+    shown = tuple(states.shown[state] for state in path)
+    return Track(name, shown, locations, tuple(confidences.tolist()), spans)
+
+
+def _places(
+    reading: Reading,
+    scheme: Scheme,
+    path: Sequence[int],
+    scores: Float[np.ndarray, "position candidate"],
+) -> list[Place]:
+    """A stay takes the place predicted on arrival, and the first the one predicted at its end."""
+    states = CELL_STATES[scheme]
+
+    def known(position: int) -> Place:
+        number = int(scores[position].argmax())
+        return Place(UNKNOWN) if number == ABSENT_PLACE else reading.place(number, position)
+
+    is_there = states.follows[states.names.index("exist"), path[0]]
+    still = next((step for step, state in enumerate(path) if not states.stays[state]), 0)
+    places = [known(still) if is_there else Place(ABSENT)]
+    for step, state in enumerate(path, 1):
+        if states.arrivals[state]:
+            places.append(known(step))
+        else:
+            places.append(places[-1] if states.present[state] else Place(ABSENT))
+    return places
