@@ -29,6 +29,7 @@ from set_jax.t5.own_checkpoint import FORMAT_VERSION, TRAINED, weights_name
 from set_jax.t5.pretrained import Pretrained
 
 IN_RUN = "model"  # Its name within a training run's folder.
+SEED_PREFIX = "seed-"  # Of each run within the folder of `train --seeds`.
 SHIPPED = Path(__file__).parent / "models"
 SHIPPED_NAMES = ("default", "fast")
 MANIFEST, GIN = TRAINED, "config.gin"
@@ -56,7 +57,7 @@ def save(model: Model, folder: Path) -> None:
     draft, replaced = (folder.with_name(f".{folder.name}.{end}") for end in ("draft", "replaced"))
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
-    adapts = experiment.adapter_rank and not experiment.random_architecture
+    adapts = method.adapts_base and not experiment.random_architecture
     base = Pretrained(experiment.pretrained).pinned_name() if adapts else None
     for part, params in model.weights.items():
         own = {
@@ -70,7 +71,7 @@ def save(model: Model, folder: Path) -> None:
         method.vocabulary.save(draft)
     paths = {
         name: getattr(experiment, name)
-        for name in ("dataset", "pretrained", "start_from", "teacher", "unlabelled")
+        for name in ("dataset", "pretrained", "start_from", "teacher", "unlabelled", "word_vectors")
     }
     names: dict[str, Any] = {
         name: Path(path).name for name, path in paths.items() if path and Path(path).is_absolute()
@@ -176,6 +177,14 @@ def located(name: str | Path) -> Path:
     return SHIPPED / name if name in SHIPPED_NAMES else Path(name)
 
 
+def by_seed(name: str | Path) -> dict[int, Path]:
+    """The runs that `train --seeds` left in a folder."""
+    runs = {
+        run.name.removeprefix(SEED_PREFIX): run for run in located(name).glob(f"{SEED_PREFIX}*")
+    }
+    return dict(sorted((int(seed), run) for seed, run in runs.items() if seed.isdecimal()))
+
+
 def fingerprint(name: str | Path) -> str:
     """Tells models apart by their checksums, or a T5X run by its settings and its checkpoint."""
     marks: list[object] = []
@@ -205,6 +214,8 @@ def _t5x_checkpoint(folder: Path) -> Path | None:
 def _read_manifest(folder: Path) -> _Manifest:
     path = folder / MANIFEST
     if not path.is_file():
+        for run in by_seed(folder).values():
+            raise InputError(f"holds a run for each seed; name one, such as {run}", folder)
         raise InputError(f"not a model folder or a finished run: it has no {MANIFEST}", folder)
     if (version := checksums.read_json(path, _Version).format_version) > FORMAT_VERSION:
         raise InputError(f"format version {version} needs a newer set-jax", path)

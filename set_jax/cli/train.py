@@ -2,12 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from set_jax.cli.options import overrides
+
+if TYPE_CHECKING:
+    from set_jax.experiment import Experiment
 
 EXAMPLE = "set-jax train --gin_file=propara_small.gin --model_dir runs/small"
 
@@ -21,6 +24,10 @@ def command(
     gin_search_paths: Annotated[
         str, Option("--gin_search_paths", help="Folders of gin files, separated by commas.")
     ] = "",
+    seeds: Annotated[
+        int | None,
+        Option(min=1, help="Train from this many seeds, and print the mean and spread on dev."),
+    ] = None,
 ) -> None:
     """Train a model, or resume training. --gin.NAME=VALUE changes a setting."""
     from set_jax import experiment
@@ -35,4 +42,17 @@ def command(
 
     runtime.keep_freed_memory()
     runtime.cache_compilations()
-    print(f"The model is in {run.train(settings, model_dir)}", file=sys.stderr)
+    if seeds is None:
+        print(f"The model is in {run.train(settings, model_dir)}", file=sys.stderr)
+    else:
+        _train_seeds(settings, model_dir, seeds)
+
+
+def _train_seeds(settings: "Experiment", folder: Path, count: int) -> None:
+    from set_jax.inference import evaluation
+    from set_jax.output import scores
+    from set_jax.training import seeds
+
+    models = seeds.train(settings, folder, count)
+    scores.print_scores(evaluation.over_seeds(models, settings.dataset, "dev"), as_json=False)
+    print(f"The models are in {folder}", file=sys.stderr)

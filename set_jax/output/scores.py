@@ -22,6 +22,9 @@ def print_scores(report: dict[str, Any], as_json: bool) -> None:
 
 
 def _sections(report: dict[str, Any]) -> Iterator[str]:
+    if "seeds" in report:
+        yield _seeds_table(report)
+        return
     if "document" in report:
         yield _document_table(report["document"], report["intervals"]["document"])
     yield from _step_sections(report, "")
@@ -46,6 +49,22 @@ def _step_sections(report: dict[str, Any], suffix: str) -> Iterator[str]:
             )
         elif key in report["notes"]:
             yield f"{title}{suffix} is left out, as {report['notes'][key]}."
+
+
+def _seeds_table(report: dict[str, Any]) -> str:
+    columns = [("document", key, document.DIGITS) for key in _MEASURES]
+    columns += [("recipes", key, changes.DIGITS) for key in _MEASURES]
+    columns += [("sentence", key, sentence.DIGITS) for key in _HEADLINES]
+    columns = [column for column in columns if column[0] in report]
+
+    def row(label: str, scores: dict[str, Any]) -> list[str]:
+        return [label, *(f"{scores[metric][key]:.{digits}f}" for metric, key, digits in columns)]
+
+    summary = [row("mean", report)]
+    if report["spread"]:
+        summary.append(row("standard deviation", report["spread"]))
+    header = ["Seed", *({"f1": "F1", **_HEADLINES}.get(key, key) for _, key, _ in columns)]
+    return _table(header, [row(str(seed), own) for seed, own in report["seeds"].items()], summary)
 
 
 def _change_table(title: str, report: dict[str, Any]) -> str:
