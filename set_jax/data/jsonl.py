@@ -97,7 +97,7 @@ def _labelled_grid(procedure: Procedure, entities: list[Entity], scheme: Scheme)
         for track, entity in zip(grid.tracks, entities, strict=True)
     )
     try:
-        return replace(grid, tracks=stated_tracks)
+        return grid if stated_tracks == grid.tracks else replace(grid, tracks=stated_tracks)
     except InputError as error:
         advice = "fix `states`, or delete it and it will follow from `locations`"
         raise InputError(f"{error.cause}; {advice}", error.source) from None

@@ -51,7 +51,10 @@ def write(grids: Iterable[Grid], file: TextIO) -> None:
         title: _Row = ([_field(grid.procedure.id, "bold")], [width])
         for part in ([title], _step_rows(grid, width), _summary_rows(grid, width)):
             segments = (segment for row in part for segment in _segments(console, row))
-            console.print(Segments(segments), crop=False)
+            if console.color_system:
+                console.print(Segments(segments), crop=False)
+            else:  # Rich would write the same, more slowly.
+                file.write("".join(segment.text for segment in segments))
         console.print()
         legend = _legend(grid)
     for line in filter(None, (list(legend)[:-3], list(legend)[-3:])):
@@ -74,11 +77,11 @@ def _step_rows(grid: Grid, width: int) -> Iterator[_Row]:
     ]
     number_width = len(str(len(grid.procedure.steps)))
     text_width = room = width - number_width - _GAP
-    longest_step = max(cell_len(text.text) for _, text in steps)
+    longest_step = max(_width(text.text) for _, text in steps)
     columns, widths = [], []
     for track in grid.tracks:
         columns.append(_column(grid, track))
-        widths.append(min(max(cell_len(field.text) for field in columns[-1]), _MAX_ENTITY_WIDTH))
+        widths.append(min(max(_width(field.text) for field in columns[-1]), _MAX_ENTITY_WIDTH))
         room -= _GAP + widths[-1]
         if room < min(longest_step, _MIN_STEP_WIDTH):
             return _list_rows(grid, steps, [number_width, text_width])
@@ -180,11 +183,16 @@ def _segments(console: Console, row: _Row) -> Iterator[Segment]:
                 yield Segment(" " * padding)
                 yield Segment(text, Style.parse(field.style))
                 padding = 0
-            padding += width - cell_len(text) + _GAP
+            padding += width - _width(text) + _GAP
         yield Segment.line()
 
 
+def _width(text: str) -> int:
+    """In terminal cells, of text with no control characters."""
+    return len(text) if text.isascii() else cell_len(text)
+
+
 def _wrap(console: Console, text: str, width: int) -> list[str]:
-    if cell_len(text) <= width:
+    if _width(text) <= width:
         return [text]
     return [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
