@@ -8,7 +8,7 @@ import numpy as np
 
 from set_jax.methods.ien.paragraphs import Paragraph, Shape, classes, stack
 
-SHAPES = 4  # Each is compiled once.
+SHAPES = 6  # Each is compiled once.
 RUN = 10  # Updates in a row that take one shape, and so run as one program.
 
 

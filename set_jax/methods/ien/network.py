@@ -1,5 +1,6 @@
 """IEN, its two ablations, and NCET. All read the words with one BiLSTM."""
 
+import math
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -129,7 +130,8 @@ class Network(nn.Module):
         start = start.reshape(2, 2, *[1] * (len(rows) - 1), self.size)
         state = tuple(jnp.broadcast_to(each, (*rows, self.size)) for each in start)
         kernels = {"gates": self.kernel(name, 2, self.size, 4 * self.size)}
-        dtype = self.compute.dtype
+        # For a single row, laying a kernel out for bfloat16 takes longer than the product.
+        dtype = "float32" if math.prod(rows[1:]) == 1 else self.compute.dtype
         return recurrence.scan(cell.lstm_step, dtype, kernels, None, state, from_inputs)
 
     def remember(
