@@ -23,27 +23,29 @@ def command(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Predict a split of a data set and score it."""
+    """Predict a split of a data set and score it. For a folder of seeds, give mean and spread."""
     from set_jax.data import datasets
     from set_jax.output import scores, writers
-    from set_jax.progress import with_progress
     from set_jax.scoring import report
 
     if output:
         writers.check_writable(output, writers.format_of(output))
     gold = datasets.load(dataset, split)
-    procedures = [grid.procedure for grid in gold]
     if output and datasets.holds(dataset, output):
         raise InputError("is also an input; write to another file", output)
 
     from set_jax import model_folder
+    from set_jax.inference import evaluation
 
-    report.check_schemes(gold[0].scheme, model_folder.scheme(model), model)
-    predictions = load_tracker(context, model).track_all(procedures)
-    grids = list(with_progress(predictions, "predicting", len(procedures)))
-    if output:
-        writers.write_evaluation(gold, grids, output)
-    rows = [row for grid in grids for row in grid.rows()]
-    sentence_level = datasets.has_sentence_level(dataset, split)
-    result = report.score(datasets.answers(dataset, split), rows, sentence_level=sentence_level)
+    seeds = model_folder.by_seed(model)
+    first = next(iter(seeds.values()), model)
+    report.check_schemes(gold[0].scheme, model_folder.scheme(model if output else first), model)
+    if seeds:
+        trackers = ((seed, load_tracker(context, run)) for seed, run in seeds.items())
+        result = evaluation.over_seeds(trackers, dataset, split)
+    else:
+        grids = evaluation.predict(load_tracker(context, model), gold)
+        if output:
+            writers.write_evaluation(gold, grids, output)
+        result = evaluation.score(grids, dataset, split)
     scores.print_scores(result, json)

@@ -1,6 +1,7 @@
 """What several commands take."""
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,7 +22,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SPLIT_HELP = "train, dev (or validation) or test."
 
 
-def load_tracker(context: typer.Context, model: str) -> "Tracker":
+def load_tracker(context: typer.Context, model: str | Path) -> "Tracker":
     from set_jax import runtime
     from set_jax.inference.tracker import Tracker
 

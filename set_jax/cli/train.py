@@ -50,9 +50,11 @@ def command(
 
 def _train_seeds(settings: "Experiment", folder: Path, count: int) -> None:
     from set_jax.inference import evaluation
+    from set_jax.inference.tracker import Tracker
     from set_jax.output import scores
     from set_jax.training import seeds
 
     models = seeds.train(settings, folder, count)
-    scores.print_scores(evaluation.over_seeds(models, settings.dataset, "dev"), as_json=False)
+    trackers = ((seed, Tracker.load(model)) for seed, model in models.items())
+    scores.print_scores(evaluation.over_seeds(trackers, settings.dataset, "dev"), as_json=False)
     print(f"The models are in {folder}", file=sys.stderr)

@@ -1,7 +1,6 @@
 """Predicts a split of a data set, and scores it."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from set_jax.data import datasets
@@ -22,12 +21,7 @@ def score(grids: Sequence[Grid], dataset: str, split: str) -> dict[str, Any]:
     return report.score(datasets.answers(dataset, split), rows, sentence_level=sentence_level)
 
 
-def over_seeds(
-    models: Mapping[int, Path], dataset: str, split: str, **settings: Any
-) -> dict[str, Any]:
+def over_seeds(trackers: Iterable[tuple[int, Tracker]], dataset: str, split: str) -> dict[str, Any]:
     gold = datasets.load(dataset, split)
-    reports = {
-        seed: score(predict(Tracker.load(model, **settings), gold), dataset, split)
-        for seed, model in models.items()
-    }
+    reports = {seed: score(predict(own, gold), dataset, split) for seed, own in trackers}
     return spread.over_seeds(reports)

@@ -8,7 +8,7 @@ from grid_strategies import grid_of
 from output_samples import AWKWARD, ICE, SOUP
 
 from set_jax.output import writers
-from set_jax.procedure import Span
+from set_jax.procedure import Attention, Span
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +79,25 @@ def test_a_stay_lies_under_its_steps_and_leads_to_its_words_in_their_colour(show
     assert style(page, ".stay", "backgroundColor")[4:] == [tray, glass]
     page.locator(".stay").nth(4).click()
     assert texts(page, ":target mark") == ["tray", "carton"]
+
+
+@pytest.mark.parametrize("compared", [False, True])
+def test_attention_is_a_heatmap_for_each_step(show, compared):
+    names = ICE.procedure.entities
+    maps = (
+        Attention(2, "entities", names, names, [[0.9, 0.1], [0.5, 0.5]]),
+        Attention(2, "locations", ["<b>tray"], names, [[0.0, 1.0]]),
+    )
+    page = show(replace(ICE, attention=maps), gold=[ICE] if compared else None)
+    page.locator(".attention summary").click()
+    assert texts(page, ".attention div p") == ["2 The juice freezes."]
+    assert texts(page, ".attention table") == [
+        "entities juice ice juice 90 10 ice 50 50",
+        "locations juice ice <b>tray 0 100",
+    ]
+    colours = style(page, ".attention td[style]", "backgroundColor")
+    opacities = [float(colour[:-1].split(",")[-1]) for colour in colours]
+    assert opacities == pytest.approx([0.7 * w for w in (0.9, 0.1, 0.5, 0.5, 0, 1)], abs=0.01)
 
 
 def test_on_a_phone_each_stay_names_its_steps(show):
