@@ -31,6 +31,9 @@ def command(
     output: Annotated[
         Path | None, Option(help="Keep T5X's answers, merged: .tsv for the leaderboard, or .jsonl.")
     ] = None,
+    against: Annotated[
+        Path | None, Option(help="Other predictions, to compare with by a paired bootstrap.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Score a predictions file. --gin.DECODING=KIND chooses how T5X's answers are merged."""
@@ -62,6 +65,10 @@ def command(
     result = report.score(
         gold, predicted, sentence_level=sentence_level, source=files[0], texts=texts
     )
+    if against:
+        other = report.System(-1, datasets.read_predictions(against, dataset), against)
+        difference = report.weighted_f1(gold, [report.System(1, predicted), other])
+        result["against"] = {"file": str(against), **difference}
     scores.print_scores(result, json)
 
 

@@ -30,6 +30,8 @@ def _sections(report: dict[str, Any]) -> Iterator[str]:
     yield from _step_sections(report, "")
     for part, scores in report.get("by_mention", {}).items():
         yield from _step_sections(scores, f", {part} steps")
+    if "against" in report:
+        yield _comparison(report["against"], (document if "document" in report else changes).DIGITS)
     yield (
         "In brackets: {level:.0%} intervals from {resamples:,} resamples of the paragraphs "
         "(n = {paragraphs:,}, seed {seed})."
@@ -49,6 +51,13 @@ def _step_sections(report: dict[str, Any], suffix: str) -> Iterator[str]:
             )
         elif key in report["notes"]:
             yield f"{title}{suffix} is left out, as {report['notes'][key]}."
+
+
+def _comparison(against: dict[str, Any], digits: int) -> str:
+    low, high = against["interval"]
+    verdict = "better" if low > 0 else "worse" if high < 0 else "not shown to differ"
+    difference = _cell(against["f1"], (low, high), digits).strip()
+    return f"F1 minus that of {against['file']}, on the same resamples: {difference}, so {verdict}."
 
 
 def _seeds_table(report: dict[str, Any]) -> str:

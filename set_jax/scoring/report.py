@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from set_jax.data.rows import RefusalError
 from set_jax.errors import InputError
@@ -18,19 +19,26 @@ SENTENCE_RULES = {"sentence": sentence.OFFICIAL, "sentence_koala": sentence.KOAL
 Selection = Callable[[str, str, int], bool]
 
 
+class System(NamedTuple):
+    weight: float
+    rows: Iterable[Row]
+    source: Path | str | None = None
+
+
 def score(
     gold_rows: Iterable[Row],
     predicted_rows: Iterable[Row],
     *,
     sentence_level: bool,
     source: Path | str | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     texts: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Any]:
     """Scores predictions by the answers' scheme; docs/scoring.md describes the report's keys.
 
     `sentence_level` is for ProPara's test split, the only one with such annotations. `source`
     names the predictions in error messages. `texts`, each paragraph's steps, adds `by_mention`.
+    With no `seed`, there are no intervals.
     """
     gold, predicted = by_paragraph(gold_rows), by_paragraph(predicted_rows)
     gold_scheme, predicted_scheme = _scheme(gold), _scheme(predicted)
@@ -84,34 +92,35 @@ def headline_f1(gold_grids: Iterable[Grid], predicted_grids: Iterable[Grid]) -> 
     return changes.scores(column_totals(counts))["f1"] / 100
 
 
-def compare(
-    gold_rows: Iterable[Row],
-    first_rows: Iterable[Row],
-    second_rows: Iterable[Row],
-    *,
-    seed: int = 0,
+def weighted_f1(
+    gold_rows: Iterable[Row], systems: Sequence[System], seed: int = 0
 ) -> dict[str, Any]:
-    """The first system's document F1 minus the second's, resampling both on the same paragraphs."""
+    """A weighted sum of systems' F1, resampling all of them on the same paragraphs.
+
+    Weights of 1 and -1 make it a paired comparison. The F1 is the one that the report leads with.
+    """
     gold = by_paragraph(gold_rows)
-    if _scheme(gold) != PROPARA:
-        raise InputError("only document-level scores, under ProPara's scheme, can be compared")
-    first = document.paragraph_values(gold, by_paragraph(first_rows), "the first system")
-    second = document.paragraph_values(gold, by_paragraph(second_rows), "the second system")
-    side_by_side = [one + other for one, other in zip(first, second, strict=True)]
+    is_recipes = _scheme(gold) == RECIPES
+    statistic = changes.scores if is_recipes else partial(document.scores, paragraphs=len(gold))
 
-    def difference(totals: list[float]) -> dict[str, float]:
-        half = len(totals) // 2
-        first_f1, second_f1 = (
-            document.scores(part, len(gold))["f1"] for part in (totals[:half], totals[half:])
-        )
-        return {"difference": first_f1 - second_f1}
+    def values(system: System) -> Sequence[Sequence[float]]:
+        predicted = by_paragraph(system.rows)
+        check_schemes(_scheme(gold), _scheme(predicted), system.source)
+        if not is_recipes:
+            return document.paragraph_values(gold, predicted, system.source)
+        changes.check_coverage(gold, predicted, system.source)
+        return [changes.recipe_counts(gold[key], predicted[key]) for key in gold]
 
-    interval = bootstrap.intervals(side_by_side, difference, seed)["difference"]
-    return {
-        **_rounded(difference(column_totals(side_by_side)), document.DIGITS),
-        "interval": _rounded(interval, document.DIGITS),
-        "bootstrap": _bootstrap_settings(len(gold), seed),
-    }
+    def total(sums: list[float]) -> dict[str, float]:
+        width = len(sums) // len(systems)
+        scores = (statistic(sums[at : at + width])["f1"] for at in range(0, len(sums), width))
+        return {"f1": sum(each.weight * f1 for each, f1 in zip(systems, scores, strict=True))}
+
+    side_by_side = [[*chain(*own)] for own in zip(*map(values, systems), strict=True)]
+    found, bounds = _estimate(
+        side_by_side, total, seed, (changes if is_recipes else document).DIGITS
+    )
+    return found | {"interval": bounds["f1"]}
 
 
 def _scheme(paragraphs: dict[str, Paragraph]) -> Scheme:
@@ -137,16 +146,19 @@ def _empty_report(details: str) -> dict[str, Any]:
 def _estimate(
     values: Sequence[Sequence[float]],
     statistic: Callable[[list[float]], dict[str, Any]],
-    seed: int,
+    seed: int | None,
     digits: int,
 ) -> list[dict[str, Any]]:
     """The scores, and their intervals."""
-    bounds = bootstrap.intervals(values, statistic, seed)
+    bounds = {} if seed is None else bootstrap.intervals(values, statistic, seed)
     return _rounded([statistic(column_totals(values)), bounds], digits)
 
 
 def _change_report(
-    gold: dict[str, Paragraph], predicted: dict[str, Paragraph], seed: int, selected: Selection
+    gold: dict[str, Paragraph],
+    predicted: dict[str, Paragraph],
+    seed: int | None,
+    selected: Selection,
 ) -> dict[str, Any]:
     metrics, report = {}, _empty_report("counts")
     for key, left_out in changes.METRICS.items():
@@ -163,7 +175,10 @@ def _change_report(
 
 
 def _sentence_report(
-    gold: dict[str, Paragraph], predicted: dict[str, Paragraph], seed: int, selected: Selection
+    gold: dict[str, Paragraph],
+    predicted: dict[str, Paragraph],
+    seed: int | None,
+    selected: Selection,
 ) -> dict[str, Any]:
     metrics, report, annotations = {}, _empty_report("questions"), read_annotations()
     for key, rules in SENTENCE_RULES.items():
@@ -197,7 +212,7 @@ def _sentence_counts(
     ]
 
 
-def _bootstrap_settings(paragraphs: int, seed: int) -> dict[str, float]:
+def _bootstrap_settings(paragraphs: int, seed: int | None) -> dict[str, Any]:
     return {
         "level": bootstrap.LEVEL,
         "resamples": bootstrap.RESAMPLES,

@@ -8,7 +8,7 @@ import pytest
 
 from set_jax.output.scores import print_scores
 from set_jax.scoring import bootstrap
-from set_jax.scoring.report import compare, score
+from set_jax.scoring.report import System, score, weighted_f1
 
 
 @pytest.fixture
@@ -40,11 +40,22 @@ def test_intervals_depend_on_the_seed_alone():
 
 def test_paired_comparison(half_right):
     gold, predicted = half_right
+
+    def compare(gold, first, second):
+        return weighted_f1(gold, [System(1, first), System(-1, second)])
+
     same = compare(gold, predicted, predicted)
-    assert (same["difference"], same["interval"]) == (0, [0, 0])
+    assert (same["f1"], same["interval"]) == (0, [0, 0])
     better, worse = compare(gold, gold, predicted), compare(gold, predicted, gold)
-    assert better["difference"] == -worse["difference"] == 0.067  # 1 - 2 * 0.875 / 1.875
+    assert better["f1"] == -worse["f1"] == 0.067  # 1 - 2 * 0.875 / 1.875
     assert 0 < better["interval"][0] == -worse["interval"][1]
+
+
+def test_a_mean_of_equal_systems_has_their_interval(half_right):
+    gold, predicted = half_right
+    alone = score(gold, predicted, sentence_level=False)
+    mean = weighted_f1(gold, [System(0.5, predicted)] * 2)
+    assert mean == {"f1": alone["document"]["f1"], "interval": alone["intervals"]["document"]["f1"]}
 
 
 def test_json_is_the_whole_report(annotated_gold, capsys):
