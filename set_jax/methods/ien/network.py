@@ -127,7 +127,7 @@ class Network(nn.Module):
         """The gates' inputs are summed, with broadcasting, within each step."""
         rows = jnp.broadcast_shapes(*(each.shape[1:-1] for each in from_inputs))
         start = self.param(f"{name}_start", nn.initializers.zeros, (2, 2, self.size))
-        start = start.reshape(2, 2, *[1] * (len(rows) - 1), self.size)
+        start = start.reshape(2, 2, *[1] * (len(rows) - 1), self.size).astype(jnp.float32)
         state = tuple(jnp.broadcast_to(each, (*rows, self.size)) for each in start)
         kernels = {"gates": self.kernel(name, 2, self.size, 4 * self.size)}
         # For a single row, laying a kernel out for bfloat16 takes longer than the product.

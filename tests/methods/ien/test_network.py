@@ -183,6 +183,15 @@ def test_the_order_of_the_entities_changes_nothing(kind):
     np.testing.assert_allclose(shuffled.places, plain.places[:, order], atol=1e-5)
 
 
+def test_weights_stored_in_bfloat16_give_nearly_the_same_scores():
+    network, _, params = network_and_params("no_l2e")
+    stored = jax.tree.map(lambda a: a.astype("bfloat16") if a.ndim > 1 else a, params)
+    apply = jax.jit(network.clone(compute=Compute("bfloat16")).apply)
+    scores, wanted = apply(stored, stack([PARAGRAPH], SHAPE, 1)), scores_of("no_l2e", PARAGRAPH)
+    np.testing.assert_allclose(scores.actions[0], wanted.actions, atol=0.1)
+    np.testing.assert_allclose(scores.places[0], wanted.places, atol=0.1)
+
+
 @pytest.mark.parametrize(("parallel", "sees"), [(False, True), (True, False)])
 def test_only_sequential_locations_see_the_updated_entities(parallel, sees):
     random = np.random.default_rng(0)
