@@ -66,6 +66,8 @@ def read_predictions(path: Path, dataset: str) -> list[Row]:
 
 
 def has_split(dataset: str, split: str) -> bool:
+    if Path(dataset).is_file():
+        return canonical_split(split) != "test"
     files = (Path(dataset, f"{name}.jsonl") for name in _SPLIT_NAMES[canonical_split(split)])
     return dataset in BUILT_IN or any(file.exists() for file in files)
 

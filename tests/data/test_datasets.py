@@ -63,3 +63,9 @@ def test_examples_show_every_state_and_take_their_locations_from_the_text(split,
     for grid in grids:
         places = {place for track in grid.tracks for place in track.locations} - {"-", "?"}
         assert all(place in " ".join(grid.procedure.steps) for place in places)
+
+
+def test_one_file_has_train_and_dev():
+    splits = ("train", "validation", "test")
+    found = [datasets.has_split(str(EXAMPLES / "train.jsonl"), split) for split in splits]
+    assert found == [True, True, False]
