@@ -23,6 +23,7 @@ class _Fields(msgspec.Struct):
     steps: tuple[str, ...]
     id: str | int | float | None = None
     entities: list[str | Entity] | None = None
+    are_supplies: bool | None = None
     scheme: Any = None
 
 
@@ -71,5 +72,6 @@ def entry_of(value: Any, default_id: str, source: str, line: int | None) -> Entr
         steps=fields.steps,
         entities=tuple(entity.name for entity in entities),
         source=f"{source}:{line}" if line else source,
+        are_supplies=bool(fields.are_supplies),
     )
     return Entry(procedure, entities, fields.scheme)

@@ -40,11 +40,13 @@ def shown_scheme(path: Path) -> Scheme | None:
 
 
 def encode(grid: Grid) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "id": grid.procedure.id,
         "steps": grid.procedure.steps,
         "entities": [_encode_track(track) for track in grid.tracks],
     }
+    if grid.procedure.are_supplies:
+        record["are_supplies"] = True
     return record if grid.scheme == PROPARA else record | {"scheme": grid.scheme.name}
 
 

@@ -107,6 +107,18 @@ def test_predictions_have_confidences_and_spans_and_read_back(file_of):
     assert next(jsonl.read_grids(file_of(file.getvalue()))).tracks == (Track(*labels),)
 
 
+@pytest.mark.parametrize("are_supplies", [True, False])
+def test_a_list_of_supplies_is_still_one_when_read_back(file_of, are_supplies):
+    procedure = Procedure("p1", tuple(STEPS), ("water",), are_supplies=are_supplies)
+    file = io.StringIO()
+    records.write([Grid(procedure, (Track("water", ("exist",) * 2, ("?",) * 3),))], file)
+    assert json.loads(file.getvalue()).get("are_supplies") == (are_supplies or None)
+    path = file_of(file.getvalue())
+    assert next(documents.read(path)).are_supplies is are_supplies
+    assert next(jsonl.read_grids(path)).procedure.are_supplies is are_supplies
+    assert not next(documents.read(path, ["rain"])).are_supplies
+
+
 @given(written=st.lists(grids(), min_size=1, max_size=2))
 def test_round_trip(tmp_path_factory, written):
     path = tmp_path_factory.mktemp("round_trip") / "out.jsonl"
