@@ -1,7 +1,7 @@
 """Lines of text as headings, list items and paragraphs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ Role = Literal["steps", "supplies", "tools", "notes"]
 LABEL = 7  # The level of a heading that has no markup, such as "For the sauce:".
 SUBLABEL = 8
 MIN_WRAPPED_WIDTH = 30
+FIRST_NUMBERS = ("0", "1", "1.1", "a")
 
 
 class Block(NamedTuple):
@@ -34,6 +35,7 @@ _MARKER = re.compile(
     )\s*""",
     re.IGNORECASE | re.VERBOSE,
 )
+_LONE_NUMBER = re.compile(r"\s*\(?\d[\d.]*[.):][.)]?\s*")
 _LISTED = re.compile(r"(?:\([^()]*\)|[^,;]|,\d)+")
 _ROLES: dict[Role, str] = {
     "steps": r"directions?|instructions?|methods?|steps|procedures?|preparation|protocol"
@@ -92,7 +94,8 @@ def on_one_line(text: str) -> str:
 
 def blocks_of(lines: Iterable[str]) -> list[Block]:
     # Text pasted from the web has no-break spaces, which would hide "tea bag" from a search.
-    lines = (line.replace("\xa0", " ").replace("\u200b", "").rstrip() for line in lines)
+    lines = [line.replace("\xa0", " ").replace("\u200b", "").rstrip() for line in lines]
+    lines = _with_stray_numbers_kept(lines)
     blocks: list[Block] = []
     for run in (list(run) for has_text, run in groupby(lines, bool) if has_text):
         for block in _run_blocks(run):
@@ -102,6 +105,51 @@ def blocks_of(lines: Iterable[str]) -> list[Block]:
                 block = blocks.pop()._replace(text=block.text)
             blocks.append(block)
     return [block for block in blocks if block.text]
+
+
+def stray_numbers(lines: Sequence[str]) -> Iterator[int]:
+    """The indices of the lines that hold only a number, such as "42.", and mark no list's item."""
+    marked = ((index, without_marker(line.strip())[1]) for index, line in enumerate(lines))
+    numbered = [(index, number) for index, number in marked if number and number[0].isdigit()]
+    last = max((index for index, line in enumerate(lines) if line.strip()), default=0)
+    counted = {
+        index
+        for (first, number), (second, following) in pairwise(numbered)
+        if _follows(number, following)
+        and (_indentation(lines[second]) <= _indentation(lines[first]) or "." in following)
+        for index in (first, second)
+    }
+    for index, number in numbered:
+        if index not in counted and _LONE_NUMBER.fullmatch(lines[index]):
+            before = lines[index - 1] if index else ""
+            is_clause = len(before) > MIN_WRAPPED_WIDTH or is_instruction(before)
+            if number not in FIRST_NUMBERS or index == last or (is_clause and _is_open(before)):
+                yield index
+
+
+def _follows(number: str, following: str) -> bool:
+    """Whether a list may count so: from 2 to 3 or 2.1, and from 2.4 to 2.5, 3 or 3.1."""
+    old, new = ([int(part[-9:]) for part in each.split(".")] for each in (number, following))
+    nexts = [old, *([*old[:level], part + 1] for level, part in enumerate(old))]
+    return new in nexts[1:] or (new[-1] == 1 and new[:-1] in nexts)
+
+
+def _is_open(line: str) -> bool:
+    return bool(line) and not (ends_sentence(line) or role_of(line) or line.startswith("#"))
+
+
+def _with_stray_numbers_kept(lines: Sequence[str]) -> list[str]:
+    """Each ends the sentence above it, or else is the text of an item."""
+    strays = set(stray_numbers(lines))
+    kept: list[str] = []
+    for index, line in enumerate(lines):
+        if index not in strays:
+            kept.append(line)
+        elif index and index - 1 not in strays and _is_open(kept[-1]):
+            kept[-1] += f" {line.lstrip()}"
+        else:
+            kept.append(f"{' ' * _indentation(line)}- {line.lstrip()}")
+    return kept
 
 
 def _run_blocks(run: list[str]) -> Iterator[Block]:
@@ -148,7 +196,8 @@ def _classified(line: str, indentation: int, is_wrapped: bool) -> Iterator[Block
     if heading := re.match(r"(#{1,6}) +", line):
         yield Block("heading", line[heading.end() :], len(heading[1]))
     elif number is not None:
-        yield Block("item", without_marker(text)[0] if not number else text, indentation, number)
+        is_bare = number or _LONE_NUMBER.fullmatch(text)  # Else it may have two markers: "- 1."
+        yield Block("item", text if is_bare else without_marker(text)[0], indentation, number)
     elif (role := role_of(label)) and not ends_sentence(label) and not (rest and is_note(text)):
         if role != "notes" or not rest:
             yield Block("heading", label, LABEL)

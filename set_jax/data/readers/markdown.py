@@ -16,6 +16,7 @@ from set_jax.data.readers.blocks import (
     blocks_of,
     on_one_line,
     role_of,
+    stray_numbers,
     without_marker,
 )
 from set_jax.data.readers.ingredients import is_only_amount
@@ -34,7 +35,10 @@ def records(document: Document) -> Iterator[Record]:
 
 
 def _parse(document: Document) -> Procedure:
-    tokens = _parser().parse(_COMMENT.sub("", outline.body_of(document)))
+    lines = _COMMENT.sub("", outline.body_of(document)).split("\n")
+    for index in list(stray_numbers(lines)):  # Unescaped, each would be an empty item.
+        lines[index] = re.sub(r"[.)]", r"\\\g<0>", lines[index])
+    tokens = _parser().parse("\n".join(lines))
     if any(token.level >= MAX_NESTING - 1 for token in tokens):
         raise InputError("has lists or quotations nested too deep", document.source)
     return outline.procedure_of([b for b in _blocks(tokens) if b.text], document)

@@ -6,7 +6,15 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from set_jax.data.readers.base import Document
-from set_jax.data.readers.blocks import Block, Role, is_label, is_note, role_of, without_marker
+from set_jax.data.readers.blocks import (
+    FIRST_NUMBERS,
+    Block,
+    Role,
+    is_label,
+    is_note,
+    role_of,
+    without_marker,
+)
 from set_jax.data.readers.ingredients import entities_of, starts_with_amount
 from set_jax.data.readers.sentences import (
     ends_sentence,
@@ -23,7 +31,6 @@ MAX_CHARACTERS = 2 * MAX_TEXT_BYTES
 MAX_LINES = 10 * MAX_STEPS
 PROSE_SENTENCES = 3  # Lines that average more sentences than this are paragraphs, not steps.
 
-_FIRST_NUMBERS = ("0", "1", "1.1", "a")
 _INNER_NUMBER = re.compile(r"(?<=[.!?;]) +(?:[Ss]tep )?(\d{1,4})[.):] +")
 _FRONT_MATTER = re.compile(
     r"\A\s*(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"-]+ ?[:=])).*?^(?:\1|\.\.\.)[ \t]*$", re.S | re.M
@@ -182,7 +189,7 @@ def _listed(blocks: Sequence[Block]) -> list[str]:
 def _without_remarks(blocks: list[Block]) -> list[Block]:
     """A paragraph before or after a numbered list is a step only if it gives an order."""
     items = [index for index, block in enumerate(blocks) if block.number]
-    if len(items) < 2 or blocks[items[0]].number.lower() not in _FIRST_NUMBERS:
+    if len(items) < 2 or blocks[items[0]].number.lower() not in FIRST_NUMBERS:
         return blocks
     return [
         block
@@ -219,7 +226,7 @@ def _without_preamble(blocks: Sequence[Block]) -> list[Block]:
         listed = blocks[start:]
         if len(listed) <= start or not all(map(_is_listed_step, listed)):
             return blocks
-    elif blocks[start].number.lower() not in _FIRST_NUMBERS:
+    elif blocks[start].number.lower() not in FIRST_NUMBERS:
         return blocks
     orders = (i for i, block in enumerate(blocks[:start]) if is_instruction(block.text))
     return blocks[next(orders, start) :]

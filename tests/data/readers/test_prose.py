@@ -84,6 +84,29 @@ def test_a_first_line_unlike_the_rest_is_a_title(read_text, title):
     assert read_text("\n".join([title, *STEPS]))[0].steps == STEPS
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.md"])
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ("Turn the dial to\n42.", ("Turn the dial to 42.",)),
+        (f"{A}\nTurn the dial to\n42.\n{B}", (A, "Turn the dial to 42.", B)),
+        (f"{A}\nTurn the dial to\n1.\n{B}", (A, "Turn the dial to 1.", B)),
+        (f"{A} The pH then rises to\n7.5.\n\n{B}", (A, "The pH then rises to 7.5.", B)),
+        (f"1. Turn the dial to\n42.\n2. {B}", ("Turn the dial to 42.", B)),
+        (f"1. Turn the dial to\n   2.\n2. {B}", ("Turn the dial to 2.", B)),
+        (f"{A}\n42.\n{B}", (A, "42.", B)),
+        (f"{A}\n\n42.\n\n{B}", (A, "42.", B)),
+        (f"{A}\n\n1.", (A, "1.")),
+        (f"{NUMBERED}4.", STEPS),
+        (f"1.\n{A}", (A,)),
+        ("Method\n8.\nBoil it\n9.\nPour it\n10.\nWait", ("Boil it", "Pour it", "Wait")),
+        ("1.1.\nBoil it\n1.2.\nPour it\n2.1.\nWait", ("Boil it", "Pour it", "Wait")),
+    ],
+)
+def test_a_lone_number_is_a_marker_only_where_a_list_counts_so(read_text, text, steps, name):
+    assert read_text(text, name)[0].steps == steps
+
+
 def test_lines_that_count_up_are_a_list(read_text):
     assert read_text(f"1 {A}\n2 {B}\n3 {C}")[0].steps == STEPS
 
