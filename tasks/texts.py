@@ -15,6 +15,7 @@ from .vocabulary import VOCABULARY
 
 FEATURES = {"inputs": seqio.Feature(VOCABULARY), "targets": seqio.Feature(VOCABULARY)}
 Columns = Mapping[str, Sequence[str]]  # Each field's text, for every example of a split.
+Tokens = Mapping[str, tuple[np.ndarray, np.ndarray]]  # Each feature's, from `_tokenised`.
 
 
 class TextSource(seqio.DataSource):
@@ -25,6 +26,7 @@ class TextSource(seqio.DataSource):
     def __init__(self, read: Callable[[str], Columns], splits: Iterable[str]) -> None:
         super().__init__(splits, caching_permitted=False, performs_internal_shuffling=True)
         self._read = read
+        self._latest: dict[str, tuple[Columns, str, Tokens]] = {}  # By split.
 
     def list_shards(self, split: str) -> Sequence[str]:
         return [split]
@@ -50,20 +52,31 @@ class TextSource(seqio.DataSource):
             dataset = dataset.shard(shard_info.num_shards, shard_info.index)
         if shuffle:
             dataset = dataset.shuffle(max(len(dataset), 1), seed)
-        return dataset.map(self._example_at(columns))
+        return dataset.map(self._example_at(columns, self._tokens(split, columns)))
 
-    def _example_at(self, columns: Columns) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
-        """Tokenises beforehand, which is several times as fast as SeqIO's step for each example."""
+    def _tokens(self, split: str, columns: Columns) -> Tokens:
+        """Made beforehand, which is several times as fast as SeqIO's step for each example.
+
+        They are kept until another experiment changes the text or the vocabulary.
+        """
+        made_from = columns, VOCABULARY.sentencepiece_model_file
+        if split not in self._latest or self._latest[split][:2] != made_from:
+            self._latest[split] = *made_from, {name: _tokenised(columns[name]) for name in FEATURES}
+        return self._latest[split][2]
+
+    def _example_at(
+        self, columns: Columns, tokens: Tokens
+    ) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
         texts = {
             f"{name}_pretokenized" if name in FEATURES else name: tf.constant(column, tf.string)
             for name, column in columns.items()
         }
-        tokens = {name: _tokenised(columns[name]) for name in FEATURES}
+        tensors = tf.nest.map_structure(tf.constant, tokens)
 
         def example(index: tf.Tensor) -> dict[str, tf.Tensor]:
             own = {
                 name: flat[tf.gather(starts, index) : tf.gather(starts, index + 1)]
-                for name, (flat, starts) in tokens.items()
+                for name, (flat, starts) in tensors.items()
             }
             return own | {name: tf.gather(column, index) for name, column in texts.items()}
 
@@ -75,12 +88,12 @@ class TextSource(seqio.DataSource):
         return self._read(split)
 
 
-def _tokenised(texts: Sequence[str]) -> tuple[tf.Tensor, tf.Tensor]:
+def _tokenised(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """All the texts' tokens, and where each text's start. No token spans a space."""
     encode = cache(VOCABULARY.encode)
     every = [[token for word in text.split(" ") for token in encode(word)] for text in texts]
     flat = np.fromiter(chain.from_iterable(every), np.int32)
-    return tf.constant(flat), tf.constant(np.cumsum([0, *map(len, every)]))
+    return flat, np.cumsum([0, *map(len, every)])
 
 
 def add_task(

@@ -1,11 +1,12 @@
 import json
+import shutil
 
 import gin
 import pytest
 import seqio
 import tensorflow as tf
 import tensorflow_datasets as tfds
-from set_jax.tasks import settings
+from set_jax.tasks import settings, texts
 from tiny_runs import EXAMPLES, run_python
 
 from set_jax import tasks
@@ -58,6 +59,21 @@ def test_seqio_gives_our_own_tokens_on_all_of_dev(propara_data, use, dataset):
 def test_the_tasks_follow_the_experiments_prompts(use, prompts):
     experiment = use(PROMPTS=prompts, NUM_STATES=5, TARGET_LENGTH=64)
     assert [tokens("dataset_state"), tokens("dataset_location")] == own_tokens(experiment)
+
+
+def test_a_split_is_tokenised_again_only_for_new_text_or_a_new_vocabulary(
+    use, monkeypatch, tmp_path
+):
+    first, calls = tokens("dataset_state"), []
+    tokenised = texts._tokenised
+    monkeypatch.setattr(texts, "_tokenised", lambda column: calls.append(1) or tokenised(column))
+    assert (tokens("dataset_state"), len(calls)) == (first, 0)
+    experiment = use(PROMPTS="code")
+    assert (tokens("dataset_state") != first, len(calls)) == (True, 2)
+    shutil.copy(Pretrained(experiment.pretrained).vocabulary().path, tmp_path)
+    use(PROMPTS="code", PRETRAINED=str(tmp_path))
+    read("dataset_state")
+    assert len(calls) == 4
 
 
 def test_under_other_gin_files_the_tasks_follow_the_macros_about_questions():
