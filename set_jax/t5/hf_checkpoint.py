@@ -1,16 +1,18 @@
-"""Hugging Face checkpoints: safetensors, whole or sharded, from a folder or the hub."""
+"""Hugging Face checkpoints: safetensors or PyTorch's, whole or sharded, in a folder or the hub."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from set_jax.errors import InputError
-from set_jax.t5 import hub, vocabulary
+from set_jax.t5 import hub, torch_files, vocabulary
 from set_jax.t5.checkpoint import (
     Checkpoint,
     Key,
@@ -25,7 +27,13 @@ from set_jax.t5.network import Params
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
-SHARD_INDEX = "model.safetensors.index.json"
+PICKLED_WEIGHTS = "pytorch_model.bin"
+SHARD_INDEX = ".index.json"
+# In order of preference.
+WEIGHT_FILES = tuple(name + end for name in (WEIGHTS, PICKLED_WEIGHTS) for end in ("", SHARD_INDEX))
+# One tensor, which a checkpoint may store under any or all of these names.
+EMBEDDINGS = "shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+HEAD = "lm_head.weight"
 SUBLAYERS = {
     ("encoder", "attention"): (0, "SelfAttention"),
     ("encoder", "mlp"): (1, "DenseReluDense"),
@@ -68,6 +76,11 @@ def write(params: Params, architecture: Architecture, folder: Path) -> None:
         (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer, indent=2), "utf-8")
 
 
+class _Stored(NamedTuple):
+    path: Path
+    read: Callable[[], np.ndarray]
+
+
 class HfCheckpoint(Checkpoint):
     def __init__(self, name: str) -> None:
         self.name = name
@@ -92,9 +105,9 @@ class HfCheckpoint(Checkpoint):
                 mlp_size=config["d_ff"],
                 encoder_layers=config["num_layers"],
                 decoder_layers=config.get("num_decoder_layers") or config["num_layers"],
-                vocabulary_size=config["vocab_size"],
+                vocabulary_size=config.get("vocab_size", Architecture.vocabulary_size),
                 gated_gelu=activation == "gated-gelu",
-                tied_head=tied and "lm_head.weight" not in self._files,
+                tied_head=tied and not self._has_own_head(),
                 scaled_output=scaled,
                 position_buckets=config.get("relative_attention_num_buckets", 32),
                 max_distance=config.get("relative_attention_max_distance", 128),
@@ -108,42 +121,67 @@ class HfCheckpoint(Checkpoint):
 
     def tensor(self, key: Key, layer: int, shape: tuple[int, ...]) -> np.ndarray:
         name = _tensor_name(key).format(layer)
-        if name not in self._files:
-            raise lacks(name, self.name)
-        with safe_open(self._files[name], "numpy") as tensors:
-            tensor = tensors.get_tensor(name)
-        check_shape(name, tensor.shape, shape, self._files[name])
+        path, tensor = self._read(name)
+        check_shape(name, tensor.shape, shape, path)
         return tensor
 
+    def _read(self, name: str) -> tuple[Path, np.ndarray]:
+        names = [n for n in (EMBEDDINGS if name in EMBEDDINGS else [name]) if n in self._stored]
+        if not names:
+            raise lacks(name, self.name)
+        path, read = self._stored[names[0]]
+        tensor = read()
+        for copy in names[1:]:
+            if not np.array_equal(tensor, self._stored[copy].read()):
+                raise InputError(f"{copy} differs from {names[0]}; T5 has one embedding", path)
+        return path, tensor
+
+    def _has_own_head(self) -> bool:
+        """PyTorch stores a tied head too, which must stay tied in training."""
+        return HEAD in self._stored and not np.array_equal(
+            self._read(HEAD)[1], self._read(EMBEDDINGS[0])[1]
+        )
+
     @cached_property
-    def _files(self) -> dict[str, Path]:
-        if whole := hub.find(self.name, WEIGHTS):
-            paths = [whole]
-        elif index := hub.find(self.name, SHARD_INDEX):
-            try:
-                shards = set(json.loads(index.read_bytes())["weight_map"].values())
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise damaged(error, index) from error
-            paths = [hub.file(self.name, shard) for shard in sorted(shards)]
-        else:
+    def _stored(self) -> dict[str, _Stored]:
+        found = next(filter(None, (hub.find(self.name, name) for name in WEIGHT_FILES)), None)
+        if not found:
             raise hub.missing(self.name, WEIGHTS)
-        files: dict[str, Path] = {}
-        for path in paths:
-            try:
-                with safe_open(path, "numpy") as tensors:
-                    files |= dict.fromkeys(tensors.keys(), path)
-            except (OSError, SafetensorError) as error:
-                raise damaged(error, path) from error
-        return files
+        readers = torch_files.readers if found.name.startswith(PICKLED_WEIGHTS) else _readers
+        return {
+            name: _Stored(path, read)
+            for path in (self._shards(found) if found.name.endswith(SHARD_INDEX) else [found])
+            for name, read in readers(path).items()
+        }
+
+    def _shards(self, index: Path) -> list[Path]:
+        try:
+            shards = set(json.loads(index.read_bytes())["weight_map"].values())
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise damaged(error, index) from error
+        return [hub.file(self.name, shard) for shard in sorted(shards)]
+
+
+def _readers(path: Path) -> dict[str, Callable[[], np.ndarray]]:
+    def read(name: str) -> np.ndarray:
+        with safe_open(path, "numpy") as tensors:
+            return tensors.get_tensor(name)
+
+    try:
+        with safe_open(path, "numpy") as tensors:
+            names = tensors.keys()
+    except (OSError, SafetensorError) as error:
+        raise damaged(error, path) from error
+    return {name: partial(read, name) for name in names}
 
 
 def _tensor_name(key: Key) -> str:
     """The Hugging Face name of a parameter, with `{}` for the layer."""
     match key:
         case ("embedding",):
-            return "shared.weight"
+            return EMBEDDINGS[0]
         case ("head",):
-            return "lm_head.weight"
+            return HEAD
         case (stack, "norm"):
             return f"{stack}.final_layer_norm.weight"
         case (stack, "position_bias"):

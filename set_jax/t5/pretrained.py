@@ -10,8 +10,7 @@ from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 from set_jax.t5.t5x_checkpoint import T5xCheckpoint
 
-HF_WEIGHTS = hf_checkpoint.WEIGHTS, hf_checkpoint.SHARD_INDEX
-HF_FILES = *HF_WEIGHTS, hf_checkpoint.CONFIG
+HF_FILES = *hf_checkpoint.WEIGHT_FILES, hf_checkpoint.CONFIG
 
 
 class Pretrained:
@@ -27,7 +26,7 @@ class Pretrained:
     @cached_property
     def checkpoint(self) -> Checkpoint:
         path = Path(self.name)
-        if _has_hf_files(path, HF_WEIGHTS):
+        if _has_hf_files(path, hf_checkpoint.WEIGHT_FILES):
             return hf_checkpoint.HfCheckpoint(self.name)
         if manifest := own_checkpoint.find(path):
             return own_checkpoint.OwnCheckpoint(manifest)
