@@ -1,6 +1,7 @@
 """Process-wide settings that make JAX start and run faster."""
 
 import ctypes
+import os
 import platform
 
 import jax
@@ -13,10 +14,28 @@ _MALLOC_OPTIONS = {
     -1: 2**30,  # M_TRIM_THRESHOLD: the heap keeps this much free.
     1: 0,  # M_MXFAST: small free blocks merge at once, and so do not fragment it.
 }
+_XLA_FLAGS = {
+    "xla_gpu_enable_triton_gemm": "false",  # Tuning those kernels adds minutes to a compilation.
+    "xla_cpu_prefer_vector_width": "512",  # Where the CPU has such vectors.
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+
+
+def set_xla_flags() -> None:
+    """Adds our defaults for the flags that XLA_FLAGS does not name. JAX reads it as it starts."""
+    given = os.environ.get("XLA_FLAGS", "")
+    if given.strip() and not given.lstrip().startswith("-"):  # The name of a file of flags.
+        return
+    ours = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in given]
+    os.environ["XLA_FLAGS"] = " ".join([*ours, given]).strip()
 
 
 def cache_compilations() -> None:
-    """Keeps compiled programs in the user's cache, unless JAX has been given a place already."""
+    """Keeps compiled programs in the user's cache, unless JAX has been given a place already.
+
+    XLA's flags are part of a program's key there, so they are set too.
+    """
+    set_xla_flags()
     if not jax.config.values["jax_compilation_cache_dir"]:
         folder = platformdirs.user_cache_path("set-jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
