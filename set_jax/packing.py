@@ -16,6 +16,7 @@ Features = Mapping[str, Mapping[str, Any]]  # Axis, then feature; an array's fir
 Batch = dict[str, dict[str, Any]]  # The same with rows first, and each axis's `segments`.
 
 SOURCE = "source"  # The axis that the encoder reads, and so the one that sets the cost.
+_ATTENTION_PARITY = 1024  # The row length at which attention costs about as much as all else.
 
 
 class Example(NamedTuple):
@@ -75,6 +76,27 @@ def fill_rows(lengths: Sequence[int], capacity: int, slots: int) -> list[list[in
     return rows
 
 
+def cost(rows: int, length: int) -> int:
+    """In proportion to the time that the encoder takes over rows of that length."""
+    return rows * length * (length + _ATTENTION_PARITY)
+
+
+def _plan(lengths: Sequence[int], slots: int, devices: int) -> tuple[list[list[int]], int, int]:
+    """The cheapest of a few ways to pack: the rows, their capacity, and how many make a batch."""
+    least = max(ladder(max(lengths)), 128)
+    plans = []
+    for capacity in (least, least * 5 // 4, least * 3 // 2):
+        rows = fill_rows(lengths, capacity, slots)
+        share = -(-len(rows) // devices)
+        tokens = 16384
+        if jax.default_backend() == "cpu":
+            # Only a decoder gains from a large batch, and the last one is partly padding.
+            tokens = 4096 if share * capacity > 10 * 4096 else 1024
+        size = devices * min(max(tokens // capacity, 1), ladder(share) if share > 1 else 1)
+        plans.append((cost(-(-len(rows) // size) * size, capacity), rows, capacity, size))
+    return min(plans)[1:]
+
+
 def map_packed(
     function: Callable[[Batch], PyTree], examples: Sequence[Example], mesh: Mesh, slots: int
 ) -> list[tuple[PyTree, Batch, int]]:
@@ -84,16 +106,11 @@ def map_packed(
     """
     if not examples:
         return []
-    capacity = max(ladder(max(example.length() for example in examples)), 128)
-    rows = fill_rows([example.length() for example in examples], capacity, slots)
+    rows, capacity, size = _plan([each.length() for each in examples], slots, shards(mesh, "batch"))
     lengths = {
         axis: ladder(max(sum(examples[index].length(axis) for index in row) for row in rows))
         for axis in examples[0].features
     } | {SOURCE: capacity}
-    # A CPU is fastest while a batch's activations stay in its cache.
-    device_tokens = 1024 if jax.default_backend() == "cpu" else 16384
-    devices = shards(mesh, "batch")
-    size = devices * min(max(device_tokens // capacity, 1), ladder(-(-len(rows) // devices)))
 
     results: list[Any] = [None] * len(examples)
     running: deque[tuple[list[list[int]], Batch, PyTree]] = deque()

@@ -91,3 +91,15 @@ def test_eleven_examples_give_eleven_results_in_order(devices, scale):
 
 def test_no_examples_give_no_results():
     assert map_packed(sum_each_segment, [], make_mesh(), 3) == []
+
+
+@pytest.mark.parametrize(
+    ("lengths", "shape"),
+    [([130] * 60, (3, 288)), ([190] * 60, (5, 192)), ([100], (1, 128)), ([128] * 400, (32, 128))],
+)
+def test_rows_and_batches_are_sized_to_waste_little(lengths, shape):
+    examples = [example(1, length) for length in lengths]
+    mesh = make_mesh(devices=jax.devices()[:1])
+    shapes = set()
+    map_packed(lambda batch: shapes.add(batch["source"]["tokens"].shape), examples, mesh, 3)
+    assert shapes == {shape}
