@@ -73,6 +73,7 @@ class Experiment(msgspec.Struct, frozen=True, rename=str.upper):
     random_seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
     dtype: Precision
+    int8: bool
     microbatches: Count
     remat: bool
     fsdp_shards: Count | None

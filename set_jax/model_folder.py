@@ -22,7 +22,7 @@ from set_jax.methods.registry import build_method
 from set_jax.methods.set.method import PARTS, SHARED, network
 from set_jax.model import Model
 from set_jax.procedure import SCHEMES, Scheme, check_scheme_name
-from set_jax.t5 import adapters, base_cache, t5x_arrays
+from set_jax.t5 import adapters, base_cache, int8, t5x_arrays
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
 from set_jax.t5.own_checkpoint import FORMAT_VERSION, TRAINED, weights_name
@@ -34,7 +34,7 @@ SHIPPED = Path(__file__).parent / "models"
 SHIPPED_NAMES = ("default", "fast")
 MANIFEST, GIN = TRAINED, "config.gin"
 # The settings that may differ from training. The mesh never carries over.
-PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
+PREDICTION_SETTINGS = ("DECODING", "DTYPE", "INT8", "INPUT_LENGTH", "FSDP_SHARDS", "TENSOR_SHARDS")
 
 
 class _Version(msgspec.Struct):
@@ -60,9 +60,8 @@ def save(model: Model, folder: Path) -> None:
     adapts = method.adapts_base and not experiment.random_architecture
     base = Pretrained(experiment.pretrained).pinned_name() if adapts else None
     for part, params in model.weights.items():
-        own = {
-            name: value for name, value in params.items() if not (base and name in adapters.BASE)
-        }
+        derived = int8.COLLECTION, *(adapters.BASE if base else ())
+        own = {name: value for name, value in params.items() if name not in derived}
         arrays = flatten_dict(jax.device_get(own), sep="/")
         if base:  # Nearly all of these only ever enter a product, which rounds them like this.
             arrays = {n: a.astype(experiment.dtype) if a.ndim > 1 else a for n, a in arrays.items()}
@@ -143,15 +142,24 @@ def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     )
     words = Pretrained(manifest.base or str(folder)).vocabulary()
     method = build_method(experiment, manifest.architecture, words, SCHEMES[manifest.label_scheme])
-    stored = {part: _read_params(folder / weights_name(part)) for part in manifest.parts}
-
-    def place(params: Params) -> Params:
-        return place_parameters(method.mesh, method.rounded(params))
-
     read = partial(method.initial_params, adapters.BASE, experiment.dtype)
-    base = place(base_cache.cached(manifest.base, experiment.dtype, read)) if manifest.base else {}
-    weights = {part: place(params) | base for part, params in stored.items()}
+    base = base_cache.cached(manifest.base, experiment.dtype, read) if manifest.base else {}
+    placed_base = place_parameters(method.mesh, method.rounded(base))
+    weights = {}
+    for part, file in zip(manifest.parts, map(weights_name, manifest.parts), strict=True):
+        name = manifest.base and f"{manifest.base}+{checksums.read(folder)[file][:16]}"
+        weights[part] = _placed(method, _read_params(folder / file), base, name) | placed_base
     return Model(method, weights, manifest.calibration)
+
+
+def _placed(method: Method, own: Params, base: Params, cache_name: str | None = None) -> Params:
+    """A network's own parameters on the devices, with int8 kernels where those will serve."""
+    params = method.rounded(own)
+    if method.predicts_in_int8:
+        make = partial(int8.kernels, own | base, method.t5.architecture)
+        kernels = base_cache.cached(cache_name, "int8", make) if cache_name else make()
+        params[int8.COLLECTION] = kernels
+    return place_parameters(method.mesh, params)
 
 
 def _load_t5x(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:
@@ -160,8 +168,7 @@ def _load_t5x(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:
     method = build_method(
         experiment, source.architecture(), source.vocabulary(), SCHEMES[notes.label_scheme]
     )
-    params = place_parameters(method.mesh, method.rounded(source.params()))
-    return Model(method, {SHARED: params}, notes.calibration)
+    return Model(method, {SHARED: _placed(method, source.params(), {})}, notes.calibration)
 
 
 def scheme(name: str | Path) -> Scheme:

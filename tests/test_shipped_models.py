@@ -40,3 +40,14 @@ def test_a_move_in_step_400_is_found():
         "river",
     )
     assert water.spans[-1] == (400, 25, 30)
+
+
+def test_int8_changes_the_confidences_only_a_little(monkeypatch):
+    monkeypatch.setattr("set_jax.t5.int8.is_faster", lambda: True)
+    steps = "Water is poured into the jug.", "The water flows into the river."
+    exact, rounded = (
+        Tracker.load("fast", INT8=setting).track(steps, ["water"])["water"]
+        for setting in (False, True)
+    )
+    assert rounded.locations == exact.locations
+    assert exact.confidences != rounded.confidences == pytest.approx(exact.confidences, abs=0.03)

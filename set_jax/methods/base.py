@@ -13,6 +13,7 @@ from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.packing import Batch, Example
 from set_jax.procedure import PROPARA, Grid, Procedure, Scheme
+from set_jax.t5 import int8
 from set_jax.t5.config import Architecture, Compute
 from set_jax.t5.network import T5, Params
 from set_jax.t5.pretrained import Pretrained
@@ -74,6 +75,13 @@ class Method(ABC):
     def adapts_base(self) -> bool:
         """Whether T5's embedding and encoder stay frozen, so that a model need only name them."""
         return bool(self.experiment.adapter_rank)
+
+    @property
+    def predicts_in_int8(self) -> bool:
+        """A base without adapters only gives word vectors, which must stay as they were learnt."""
+        settings = self.experiment
+        has_layers = bool(settings.adapter_rank) or not self.adapts_base
+        return settings.int8 and settings.dtype == "bfloat16" and has_layers and int8.is_faster()
 
     def initial_params(self, names: Sequence[str] = (), dtype: str = "float32") -> Params:
         """T5's weights, or those named, on the host, with the layers' kernels in `dtype`."""

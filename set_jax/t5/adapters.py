@@ -1,8 +1,12 @@
 """Low-rank adapters (Hu et al., 2021) for the kernels of T5's layers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jaxtyping import Array, PyTree
+from jaxtyping import Array, Float, PyTree
+
+from set_jax.t5.config import Architecture
 
 COLLECTION = "adapters"
 BASE = ("embedding", "encoder")  # The parts of T5 that an adapted model uses.
@@ -21,7 +25,15 @@ def new(params: PyTree[Array], rank: int, seed: int) -> PyTree[np.ndarray]:
     return unflatten_dict(adapters)
 
 
-def variables(params: PyTree[Array]) -> dict[str, PyTree[Array]]:
-    """Flax's variables for parameters that may hold adapters, under the key `COLLECTION`."""
-    plain = {name: value for name, value in params.items() if name != COLLECTION}
-    return {"params": plain, COLLECTION: params.get(COLLECTION, {})}
+def merged(
+    params: PyTree[np.ndarray], path: tuple[str, ...], architecture: Architecture
+) -> Iterator[Float[np.ndarray, "outputs inputs"]]:
+    """Each layer of the kernel at `path`, in float32, plus its adapter's change if it has one."""
+    flat, (*module, name) = flatten_dict(params), path
+    down, up = (flat.get((COLLECTION, *module, f"{name}_{side}")) for side in ("down", "up"))
+    for layer, kernel in enumerate(flat[path]):
+        kernel = kernel.astype(np.float32, copy=False)
+        if down is not None:
+            narrow = SCALE * architecture.gain(name) * down[layer].astype(np.float32)
+            kernel = kernel + up[layer].astype(np.float32) @ narrow
+        yield kernel

@@ -1,4 +1,4 @@
-"""Keeps an adapted model's base in the user's cache, laid out and rounded, to be mapped at once."""
+"""Keeps an adapted model's base and its int8 kernels in the user's cache, to be mapped at once."""
 
 import os
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _SEPARATOR = "."
 
 
 def cached(pinned_name: str, dtype: str, read: Callable[[], Params]) -> Params:
-    """What `read` gives for that exact revision. A cache that cannot be written is done without."""
+    """What `read` gives for those exact weights. A cache that cannot be written is done without."""
     folder = (
         platformdirs.user_cache_path("set-jax") / "bases" / quote(f"{pinned_name}-{dtype}", "@")
     )

@@ -27,6 +27,10 @@ class Architecture:
     max_distance: Size = 128
     norm_epsilon: float = 1e-6
 
+    def gain(self, kernel: str) -> float:
+        """T5 does not scale its attention logits; the query kernel's size stands in for that."""
+        return self.head_size**-0.5 if kernel == "query" else 1.0
+
 
 @dataclass(frozen=True)
 class Compute:

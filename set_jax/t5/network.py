@@ -13,11 +13,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from set_jax.mesh import split_by_batch
-from set_jax.t5 import adapters, ops
+from set_jax.t5 import adapters, int8, ops
 from set_jax.t5.config import Architecture, Compute
 
 Params = dict[str, Any]  # Nested, with arrays as leaves.
 Hidden = Float[Array, "batch length width"]
+_COLLECTIONS = adapters.COLLECTION, int8.COLLECTION
+
+
+def variables(params: Params) -> dict[str, Params]:
+    """Flax's variables, for parameters that may hold adapters and int8 kernels among them."""
+    plain = {name: value for name, value in params.items() if name not in _COLLECTIONS}
+    return {"params": plain} | {name: params.get(name, {}) for name in _COLLECTIONS}
 
 
 class Cache(NamedTuple):
@@ -47,13 +54,15 @@ class Component(nn.Module):
         return self.param(name, nn.initializers.normal(gain * inputs**-0.5), (outputs, inputs))
 
     def dense(self, name: str, inputs: Array, size: int, gain: float = 1.0) -> Array:
+        if self.has_variable(int8.COLLECTION, name):
+            return int8.project(inputs, self.variables[int8.COLLECTION], name)
         kernel = self.kernel(name, size, inputs.shape[-1], gain)
         outputs = ops.project(inputs, kernel, self.compute.dtype)
         if self.has_variable(adapters.COLLECTION, f"{name}_down"):
             own = self.variables[adapters.COLLECTION]
             narrow = ops.project(inputs, own[f"{name}_down"], self.compute.dtype)
             narrow *= adapters.SCALE * gain  # T5's small query kernels need as small a change.
-            outputs += ops.project(narrow, own[f"{name}_up"], self.compute.dtype)
+            outputs += ops.project(self.keep(narrow), own[f"{name}_up"], self.compute.dtype)
         return outputs
 
     def embedding_table(self) -> Float[Array, "vocabulary width"]:
@@ -62,6 +71,9 @@ class Component(nn.Module):
 
     def contract(self, formula: str, left: Array, right: Array) -> Array:
         return ops.contract(formula, left, right, self.compute.dtype)
+
+    def keep(self, value: Array) -> Array:
+        return ops.keep(value, self.compute.dtype)
 
     def norm(self, name: str, inputs: Array) -> Array:
         scale = self.param(name, nn.initializers.ones, inputs.shape[-1:])
@@ -79,8 +91,7 @@ class Component(nn.Module):
 class Attention(Component):
     def split_heads(self, name: str, inputs: Hidden) -> Float[Array, "batch head length head_size"]:
         heads, size = self.architecture.heads, self.architecture.head_size
-        # T5 does not scale its attention logits; the query's initial scale stands in for that.
-        outputs = self.dense(name, inputs, heads * size, size**-0.5 if name == "query" else 1.0)
+        outputs = self.dense(name, inputs, heads * size, self.architecture.gain(name))
         return outputs.reshape(*inputs.shape[:2], heads, size).swapaxes(1, 2)
 
     def attend(
@@ -90,7 +101,7 @@ class Attention(Component):
 
     def join_heads(self, heads: Float[Array, "batch head length head_size"]) -> Hidden:
         joined = heads.swapaxes(1, 2).reshape(len(heads), heads.shape[2], -1)
-        return self.dense("out", joined, self.architecture.width)
+        return self.dense("out", self.keep(joined), self.architecture.width)
 
 
 class SelfAttention(Attention):
@@ -134,10 +145,10 @@ class CrossAttention(Attention):
                 self.kernel(name, count * size, width).reshape(count, size, width)
                 for name in ("key", "value")
             )
-            probes = self.contract("bhqd,hdw->bhqw", queries, key_kernel)
-            logits = self.contract("bhqw,bkw->bhqk", probes, encoded)
+            probes = self.keep(self.contract("bhqd,hdw->bhqw", self.keep(queries), key_kernel))
+            logits = ops.keep(self.contract("bhqw,bkw->bhqk", probes, encoded))
             weights = self.dropout(ops.masked_softmax(logits, mask[:, None]))
-            gathered = self.contract("bhqk,bkw->bhqw", weights, encoded)
+            gathered = self.keep(self.contract("bhqk,bkw->bhqw", weights, encoded))
             heads = self.contract("bhqw,hdw->bhqd", gathered, value_kernel)
         return self.join_heads(heads).reshape(inputs.shape)
 
@@ -146,10 +157,14 @@ class Mlp(Component):
     @nn.compact
     def __call__(self, inputs: Hidden) -> Hidden:
         inputs, size = self.norm("norm", inputs), self.architecture.mlp_size
+
+        def widened(name: str) -> Array:
+            return self.keep(self.dense(name, inputs, size)).astype(jnp.float32)
+
         if self.architecture.gated_gelu:
-            hidden = nn.gelu(self.dense("wi_0", inputs, size)) * self.dense("wi_1", inputs, size)
+            hidden = nn.gelu(widened("wi_0")) * widened("wi_1")
         else:
-            hidden = nn.relu(self.dense("wi", inputs, size))
+            hidden = nn.relu(widened("wi"))
         return self.dense("wo", self.dropout(hidden), self.architecture.width)
 
 
@@ -161,10 +176,11 @@ class Layer(Component):
         settings = self.architecture, self.compute
         hidden = split_by_batch(hidden)
         update, cache = SelfAttention(*settings, name="attention")(hidden, context, cache)
-        hidden += self.dropout(update)
+        hidden = ops.keep(hidden + self.dropout(update))
         if context.encoded is not None and context.source_mask is not None:
             cross_attention = CrossAttention(*settings, name="cross_attention")
-            hidden += self.dropout(cross_attention(hidden, context.encoded, context.source_mask))
+            update = cross_attention(hidden, context.encoded, context.source_mask)
+            hidden = ops.keep(hidden + self.dropout(update))
         return hidden + self.dropout(Mlp(*settings, name="mlp")(hidden)), cache
 
 
@@ -177,9 +193,10 @@ class Stack(Component):
     def layers(
         self, count: int, embedded: Hidden, context: Context, cache: Cache | None = None
     ) -> tuple[Hidden, Cache | None]:
+        kept = jax.checkpoint_policies.save_only_these_names(ops.KEPT)
         scanned = nn.scan(
-            nn.remat(Layer, prevent_cse=False) if self.compute.remat else Layer,
-            variable_axes={"params": 0, adapters.COLLECTION: 0},
+            nn.remat(Layer, prevent_cse=False, policy=None if self.compute.remat else kept),
+            variable_axes=dict.fromkeys(("params", *_COLLECTIONS), 0),
             split_rngs={"params": True, "dropout": True},
             in_axes=(nn.broadcast, 0),
             length=count,

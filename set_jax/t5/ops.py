@@ -5,12 +5,22 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jax.ad_checkpoint import checkpoint_name
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from set_jax.t5.config import Compute, Precision
 
 MASKED = -1e30
 LONG_ROW = 64
+KEPT = "kept"
+
+
+def keep(value: Array, dtype: Precision | None = None) -> Array:
+    """Marks a value that a layer stores for its backward pass, which recomputes all others.
+
+    Recomputing what lies between two products is faster than writing and reading it.
+    """
+    return checkpoint_name(value.astype(dtype or value.dtype), KEPT)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 3))
@@ -76,6 +86,16 @@ def project(
     return outputs.reshape(*inputs.shape[:-1], -1)
 
 
+def _random_words(key: PRNGKeyArray, count: int) -> UInt32[Array, " count"]:
+    """MurmurHash3's finaliser over a counter. It compiles far faster than `jax.random.bits`."""
+    words = jnp.arange(count, dtype=jnp.uint32)
+    for seed in jax.random.key_data(key):
+        words += seed
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            words = (words ^ (words >> shift)) * np.uint32(factor)
+    return words
+
+
 def dropout(key: PRNGKeyArray | None, inputs: Array, rate: float) -> Array:
     """Elementwise dropout that draws a random word for each row and column, not each element.
 
@@ -85,9 +105,12 @@ def dropout(key: PRNGKeyArray | None, inputs: Array, rate: float) -> Array:
     if key is None:
         return inputs
     columns = inputs.shape[-1]
-    words = jax.random.bits(key, (inputs.size // columns + columns,), jnp.uint32)
-    numbers = words[columns:].reshape(*inputs.shape[:-1], 1) * (words[:columns] | 1)
-    return jnp.where(numbers >= np.uint32(rate * 2**32), inputs / (1 - rate), 0)
+    words = _random_words(key, inputs.size // columns + columns)
+    # Fused with these slices, a CPU's loop over the elements is not vectorised.
+    by_row, by_column = jax.lax.optimization_barrier(
+        (words[columns:].reshape(*inputs.shape[:-1], 1), words[:columns] | 1)
+    )
+    return inputs * ((by_row * by_column >= np.uint32(rate * 2**32)) * np.float32(1 / (1 - rate)))
 
 
 def masked_softmax(logits: Array, mask: Bool[Array, "..."]) -> Array:
@@ -112,7 +135,7 @@ def attention(
         return contract("hqk,hkd->hqd", weights, values, compute.dtype)
 
     rows = (
-        *(array.astype(compute.dtype) for array in (queries, keys, values)),
+        *(keep(array, compute.dtype) for array in (queries, keys, values)),
         jnp.broadcast_to(mask, (len(queries), *mask.shape[1:])),
         None if dropout_key is None else jax.random.split(dropout_key, len(queries)),
     )

@@ -20,7 +20,7 @@ from set_jax.packing import Batch, pack
 from set_jax.procedure import Grid, Procedure, Scheme
 from set_jax.scoring.report import headline_f1
 from set_jax.t5 import adapters
-from set_jax.t5.network import Params
+from set_jax.t5.network import Params, variables
 
 VERSIONS = 8  # Augmented versions of the training set, which the epochs take in turn.
 
@@ -120,7 +120,7 @@ def _loss(
     batch: Batch,
     key: PRNGKeyArray,
 ) -> tuple[Array, Array]:
-    scores = network.bind(adapters.variables(params), rngs={"dropout": key})(batch)
+    scores = network.bind(variables(params), rngs={"dropout": key})(batch)
     return grid_loss(scores, batch["cells"], chain_share, scheme)
 
 

@@ -13,8 +13,7 @@ from set_jax.methods.grid.decoding import Evidence
 from set_jax.methods.grid.network import GridNetwork
 from set_jax.methods.grid.places import NO_PLACE
 from set_jax.packing import Batch, Example, map_packed
-from set_jax.t5 import adapters
-from set_jax.t5.network import Params
+from set_jax.t5.network import Params, variables
 
 SLOTS = 8  # Passes in a packed row.
 OPTIONS = 16  # The likeliest locations of a cell, which are all that leave the device.
@@ -33,7 +32,7 @@ def read(
 @partial(jax.jit, static_argnums=0)
 def _read(network: GridNetwork, params: Params, batch: Batch) -> tuple[Array, Array, Array]:
     """The fields of `Evidence`, for every cell of every row."""
-    scores = network.bind(adapters.variables(params))(batch)
+    scores = network.bind(variables(params))(batch)
     log_probs, options = jax.lax.top_k(scores.options, min(OPTIONS, scores.options.shape[-1]))
     places = jax.vmap(lambda row, chosen: row[chosen])(scores.places, options)
     # An option of another procedure in the row can only fill up a short list.

@@ -13,7 +13,7 @@ from set_jax.methods.set.examples import Questions
 from set_jax.methods.words import Place
 from set_jax.packing import SOURCE, Batch, Example, map_packed
 from set_jax.t5 import generation
-from set_jax.t5.network import T5, Params
+from set_jax.t5.network import T5, Params, variables
 from set_jax.t5.vocabulary import END, PAD
 
 SLOTS = 4  # Questions in a packed row.
@@ -64,7 +64,7 @@ def free_answers(
 def _write(
     t5: T5, length: int, size: int, params: Params, batch: Batch
 ) -> Int[Array, "row slot length"]:
-    model, source = t5.bind({"params": params}), batch[SOURCE]
+    model, source = t5.bind(variables(params)), batch[SOURCE]
     pick = generation.AnyToken(model, size)
     tokens, _ = generation.generate(
         model, source["tokens"], source["segments"], SLOTS, length, pick, None
@@ -77,7 +77,7 @@ def _score_states(
     t5: T5, params: Params, candidates: Int[Array, " candidate"], batch: Batch
 ) -> Float[Array, "row slot candidate"]:
     source = batch[SOURCE]["tokens"], batch[SOURCE]["segments"]
-    logits = generation.first_token_logits(t5.bind({"params": params}), *source, SLOTS, candidates)
+    logits = generation.first_token_logits(t5.bind(variables(params)), *source, SLOTS, candidates)
     return jax.nn.log_softmax(logits)
 
 
@@ -85,7 +85,7 @@ def _score_states(
 def _find_spans(
     t5: T5, length: int, params: Params, batch: Batch
 ) -> tuple[Int[Array, "row slot"], Bool[Array, "row slot choice"]]:
-    model, source = t5.bind({"params": params}), batch[SOURCE]
+    model, source = t5.bind(variables(params)), batch[SOURCE]
     pick = generation.SpanTokens(model, **batch["choices"], slots=SLOTS)
     tokens, state = generation.generate(
         model, source["tokens"], source["segments"], SLOTS, length, pick, pick.first

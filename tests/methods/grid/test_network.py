@@ -12,7 +12,7 @@ from set_jax.methods.grid.network import GridNetwork, Scores
 from set_jax.methods.registry import build_method
 from set_jax.packing import pack
 from set_jax.procedure import PROPARA
-from set_jax.t5 import adapters
+from set_jax.t5.network import variables
 from set_jax.t5.pretrained import Pretrained
 
 LENGTHS = {"source": 384, "words": 128, "cells": 64}
@@ -67,7 +67,7 @@ def test_adapters_equal_kernels_with_their_product_added(method, part, params):
     network = GridNetwork(method.t5.architecture, method.t5.compute, states=6)
     batch = pack([part.versions[0][:1]], LENGTHS)
     adapted, plain = (
-        jax.jit(network.apply)(adapters.variables(each), batch).states for each in (params, merged)
+        jax.jit(network.apply)(variables(each), batch).states for each in (params, merged)
     )
     np.testing.assert_allclose(adapted, plain, atol=1e-3)
     assert part.initial.keys() == {"adapters", "heads"}
