@@ -10,6 +10,7 @@ from set_jax.errors import InputError
 
 app = typer.Typer(
     help="Tells, for every entity and step of a procedure, whether it exists and where it is.",
+    epilog=f"Example: {track.EXAMPLE}\n\nEach command's --help has an example of its own.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -17,7 +18,8 @@ app = typer.Typer(
 )
 for module in (track, train, evaluate, score, convert):
     name = module.__name__.rpartition(".")[2]
-    app.command(name, epilog=f"Example: {module.EXAMPLE}")(module.command)
+    summary = (module.command.__doc__ or "").partition(". ")[0].rstrip(".")  # Else cut to one line.
+    app.command(name, short_help=f"{summary}.", epilog=f"Example: {module.EXAMPLE}")(module.command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
