@@ -3,11 +3,13 @@
 import shutil
 import subprocess
 import sys
+import tarfile
 from importlib.metadata import Distribution
 
 import pytest
-from tiny_runs import EXAMPLES, PARTS, ROOT, logged_steps, run_python, train_arguments
+from tiny_runs import EXAMPLES, PARTS, ROOT, digests, logged_steps, run_python, train_arguments
 
+PYTHON = f"--python={sys.executable}"
 # Runs the installed entry point, then lists the files that it came from.
 INSTALLED_COMMAND = """
 from importlib.metadata import distribution
@@ -28,29 +30,42 @@ def output_of(*command, cwd):
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+def built(tmp_path_factory):
+    """The folder of the source archive, and of the wheel that uv has built from that archive."""
     if not (shutil.which("uv") and shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("needs uv and a git checkout")
-    source, target = (tmp_path_factory.mktemp(name) for name in ("source", "installed"))
-    for name in output_of("git", "ls-files", "-z", cwd=ROOT).split("\0"):
+    source = tmp_path_factory.mktemp("source")
+    for name in tracked_files():
         if (ROOT / name).is_file():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, source / name)
-    python = f"--python={sys.executable}"
-    output_of("uv", "build", "--wheel", python, cwd=source)
-    (wheel,) = (source / "dist").glob("*.whl")
-    output_of("uv", "pip", "install", "--no-deps", python, f"--target={target}", wheel, cwd=target)
+    output_of("uv", "build", PYTHON, cwd=source)
+    return source / "dist"
+
+
+@pytest.fixture(scope="module")
+def installed(built, tmp_path_factory):
+    (wheel,), target = built.glob("*.whl"), tmp_path_factory.mktemp("installed")
+    output_of("uv", "pip", "install", "--no-deps", PYTHON, f"--target={target}", wheel, cwd=target)
     return target
 
 
-def test_the_wheel_holds_one_package_with_every_gin_file(installed):
+def tracked_files(*folders):
+    return set(filter(None, output_of("git", "ls-files", "-z", *folders, cwd=ROOT).split("\0")))
+
+
+def test_the_source_archive_holds_the_checkout(built):
+    with tarfile.open(next(built.glob("*.tar.gz"))) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert {name for name in tracked_files() - names if not name.startswith(".git")} == set()
+
+
+def test_the_wheel_holds_one_package_with_its_gin_files_models_and_types(installed):
     assert [path.parent.name for path in installed.glob("*/__init__.py")] == ["set_jax"]
-    assert (installed / "set_jax/py.typed").exists()
-    packaged, ours = (
-        {path.relative_to(folder) for path in folder.glob("gin/**/*.gin")}
-        for folder in (installed / "set_jax", ROOT)
-    )
-    assert packaged == ours
+    packaged = {name for name in digests(installed / "set_jax") if not name.endswith(".pyc")}
+    ours = {name.removeprefix("set_jax/") for name in tracked_files("set_jax", "gin", "tasks")}
+    assert packaged == ours > {"py.typed", "gin/t5x/finetune.gin", "models/fast/model.json"}
+    assert digests(installed / "set_jax/models") == digests(ROOT / "set_jax/models")
 
 
 def test_every_requirement_comes_from_an_index(installed):
