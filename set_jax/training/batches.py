@@ -24,9 +24,14 @@ class Batches:
     """
 
     def __init__(
-        self, versions: Sequence[Sequence[Example]], batch_size: int, seed: int, row_multiple: int
+        self,
+        versions: Sequence[Sequence[Example]],
+        batch_size: int,
+        seed: int,
+        row_multiple: int,
+        mesh: Mesh | None = None,
     ) -> None:
-        self._seed = seed
+        self._seed, self._mesh = seed, mesh
         count = len(versions[0])
         cuts = np.array_split(np.arange(count), min(batch_size, count))
         by_length = [sorted(examples, key=Example.length) for examples in versions]
@@ -61,10 +66,10 @@ class Batches:
         return [[example for stratum in row for example in drawn[stratum]] for row in self._rows]
 
     def __getitem__(self, step: int) -> Batch:
-        return pack(self.rows(step), self._lengths)
+        return pack(self.rows(step), self._lengths, self._mesh)
 
-    def alike(self, steps: Sequence[int], mesh: Mesh | None = None) -> list[Batch]:
-        return [pack(self.rows(step), self._lengths, mesh) for step in steps]
+    def alike(self, steps: Sequence[int]) -> list[Batch]:
+        return [self[step] for step in steps]
 
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
@@ -74,7 +79,7 @@ class Batches:
 class StreamedBatches:
     """Packed batches of the next examples of an endless stream, such as a SeqIO mixture's.
 
-    `stream(n)` starts at example n. Every host reads the same batches, and keeps its own rows.
+    `stream(n)` starts at example n. Every host reads the same batches, and packs its own rows.
     """
 
     def __init__(
@@ -84,9 +89,10 @@ class StreamedBatches:
         batch_size: int,
         row_length: int,
         row_multiple: int,
+        mesh: Mesh | None = None,
     ) -> None:
         self._stream, self.steps_per_epoch, self._batch_size = stream, steps_per_epoch, batch_size
-        self._row_length, self._row_multiple = row_length, row_multiple
+        self._row_length, self._row_multiple, self._mesh = row_length, row_multiple, mesh
         self._examples: Iterator[Example] = iter(())
         self._step = -1
 
@@ -99,14 +105,14 @@ class StreamedBatches:
         rows = fill_rows([each.length() for each in examples], self._row_length, len(examples))
         return [[examples[index] for index in row] for row in rows]
 
-    def alike(self, steps: Sequence[int], mesh: Mesh | None = None) -> list[Batch]:
+    def alike(self, steps: Sequence[int]) -> list[Batch]:
         """In the usual shape, unless one of them needs a larger one."""
         usual_rows, usual_target = self._usual
         batches = [self.rows(step) for step in steps]
         rows, target = self._shape(batches)
         count = max(rows, usual_rows)
         lengths = {SOURCE: self._row_length, "target": max(target, usual_target)}
-        return [pack(batch + [[]] * (count - len(batch)), lengths, mesh) for batch in batches]
+        return [pack(batch + [[]] * (count - len(batch)), lengths, self._mesh) for batch in batches]
 
     @cached_property
     def _usual(self) -> tuple[int, int]:
