@@ -35,9 +35,13 @@ class Checkpoints:
     def __enter__(self) -> "Checkpoints":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._best.close()
-        self._latest.close()
+    def __exit__(self, error: object, *_: object) -> None:
+        if not error or jax.process_count() == 1:  # A save would wait for a host that has died.
+            self._best.close()
+            self._latest.close()
+
+    def wait(self) -> None:
+        self._latest.wait_until_finished()
 
     @property
     def step(self) -> int:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from set_jax import hosts
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
 from set_jax.output.atomic import open_atomically
@@ -29,6 +30,14 @@ def identity_of(experiment: Experiment, data_digest: str) -> dict[str, Any]:
 
 @contextmanager
 def claim(run: Path, identity: dict[str, Any]) -> Iterator[None]:
+    """The leading host holds the folder for all."""
+    with _held(run, identity) if hosts.leads() else nullcontext():
+        hosts.check_shared(run)
+        yield
+
+
+@contextmanager
+def _held(run: Path, identity: dict[str, Any]) -> Iterator[None]:
     lock = filelock.FileLock(run / ".lock")
     try:
         run.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
 
+from set_jax import hosts
 from set_jax.output.atomic import open_atomically
 
 
@@ -17,10 +18,13 @@ class Logs:
     """Each record is written at once, so that a killed run leaves no gap before its checkpoint.
 
     Steps after `first_step` are about to be done again, so what was logged of them is dropped.
+    Only the leading host writes.
     """
 
     def __init__(self, run: Path, part: str, first_step: int) -> None:
         self._part, self._path = part, run / "metrics.jsonl"
+        if not hosts.leads():
+            return
         if self._path.exists():
             lines = self._path.read_text("utf-8", errors="replace").splitlines()
             with open_atomically(self._path) as file:
@@ -35,9 +39,12 @@ class Logs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._board.close()
+        if hosts.leads():
+            self._board.close()
 
     def write(self, step: int, metrics: Mapping[str, float]) -> None:
+        if not hosts.leads():
+            return
         for name, value in metrics.items():
             self._add_event(step, summary=scalar(name, value))
         record = {"part": self._part, "step": step, "time": round(time.time(), 1), **metrics}

@@ -8,15 +8,15 @@ from pathlib import Path
 import jax
 import msgspec
 import numpy as np
-from jax.sharding import Mesh, NamedSharding
-from jaxtyping import PyTree
+from jax.sharding import Mesh
 
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
-from set_jax.mesh import batch_sharding, parameter_shardings, place_parameters, shards
+from set_jax.mesh import batch_sharding, place, place_parameters, placed_like, shards
 from set_jax.methods.base import BatchOrder, Part
 from set_jax.progress import ProgressBar, console
 from set_jax.t5.network import Params
+from set_jax.training import preemption
 from set_jax.training.batches import Batches
 from set_jax.training.checkpoints import Checkpoints
 from set_jax.training.logs import Logs
@@ -45,10 +45,11 @@ def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Par
                 state = checkpoints.latest_state(like)
             else:
                 state = initial_state(experiment, mesh, place_parameters(mesh, part.initial))
-            with Logs(run, part.name, first) as logs:
+            with preemption.deferred(), Logs(run, part.name, first) as logs:
                 _run_steps(
                     experiment, mesh, part, batches, state, range(first, total), checkpoints, logs
                 )
+                checkpoints.wait()
         elif not checkpoints.latest_is_scored():  # The run was cut short to end here.
             state = checkpoints.latest_state(like)
             checkpoints.save(first, state, part.dev_score(state.params))
@@ -58,10 +59,12 @@ def train_part(experiment: Experiment, mesh: Mesh, part: Part, run: Path) -> Par
 def _plan(experiment: Experiment, mesh: Mesh, part: Part) -> tuple[BatchOrder, int, TrainState]:
     """The batches, the number of steps, and the shapes and shardings of the state."""
     row_multiple = shards(mesh, "batch") * experiment.microbatches
-    order = part.batches or partial(Batches, part.versions, experiment.batch_size, part.seed)
+    order = part.batches or partial(
+        Batches, part.versions, experiment.batch_size, part.seed, mesh=mesh
+    )
     batches = order(row_multiple)
     total = experiment.train_steps or experiment.epochs * batches.steps_per_epoch
-    like = _placed_like(
+    like = placed_like(
         mesh, jax.eval_shape(lambda p: initial_state(experiment, mesh, p), part.initial)
     )
     return batches, total, like
@@ -84,6 +87,13 @@ def _run_steps(
     note, history = "", checkpoints.history()
     rate = partial(learning_rate, experiment, total_steps=steps.stop, dev_scores=history)
     compiled_for = msgspec.structs.replace(experiment, random_seed=0)  # One program for any seed.
+
+    def log() -> None:
+        nonlocal unlogged, logged, note
+        means = _finite_means(unlogged, done - logged, f"{part.name} by step {done}")
+        logs.write(done, means | {"learning_rate": rate(done - 1)})
+        unlogged, logged, note = [], done, f"loss {means['loss']:.3f}"
+
     with ProgressBar(part.name, steps.stop, done) as bar:
         while done < steps.stop:
             size = min(
@@ -93,15 +103,20 @@ def _run_steps(
             stint = _stint(mesh, batches, rate, done, size)
             jax.block_until_ready(unlogged)  # That was packed while the devices worked.
             bar.update(done, note)
+            if preemption.noticed():
+                if unlogged:
+                    log()
+                if done > steps.start:
+                    checkpoints.save(done, state, None, history)
+                console.print(f"{part.name}: preempted after step {done}; run again to resume")
+                break
             with jax.set_mesh(mesh):
                 state, sums = updates(compiled_for, part.loss, state, part.frozen, key, stint)
             unlogged.append(sums)
             done += stint.size
             saves = any(done % period == 0 for period in save_periods)
             if saves or done % experiment.log_period == 0:
-                means = _finite_means(unlogged, done - logged, f"{part.name} by step {done}")
-                logs.write(done, means | {"learning_rate": float(stint.rates[stint.size - 1])})
-                unlogged, logged, note = [], done, f"loss {means['loss']:.3f}"
+                log()
             score = None
             if done % eval_period == 0 or done == steps.stop:
                 score = part.dev_score(state.params)
@@ -120,15 +135,8 @@ def _stint(
     size = len(packed)
     rates = [rate(step) for step in range(first, first + size)]
     stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *packed, *packed[:1] * (STINT - size))
-    placed = own_rows(stacked, batch_sharding(mesh, leading_axes=1))
+    placed = place(stacked, batch_sharding(mesh, leading_axes=1))
     return Stint(first, size, placed, np.pad(rates, (0, STINT - size)))
-
-
-def own_rows(batch: PyTree, sharding: NamedSharding) -> PyTree:
-    """Each host hands its devices only their rows of a batch that every host has read."""
-    return jax.tree.map(
-        lambda array: jax.make_array_from_callback(array.shape, sharding, array.__getitem__), batch
-    )
 
 
 def _finite_means(sums: list[Metrics], count: int, when: str) -> dict[str, float]:
@@ -136,11 +144,3 @@ def _finite_means(sums: list[Metrics], count: int, when: str) -> dict[str, float
     if not all(map(math.isfinite, means.values())):
         raise InputError(f"training diverged for {when}; check LEARNING_RATE and the weights")
     return means
-
-
-def _placed_like(mesh: Mesh, shapes: PyTree) -> PyTree:
-    return jax.tree.map(
-        lambda leaf, sharding: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
-        shapes,
-        parameter_shardings(mesh, shapes),
-    )

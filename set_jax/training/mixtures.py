@@ -8,7 +8,7 @@ import jax
 from jaxtyping import Array
 
 from set_jax.experiment import Experiment
-from set_jax.mesh import batch_sharding, shards
+from set_jax.mesh import batch_sharding, place, shards
 from set_jax.methods.base import Method, Part
 from set_jax.methods.set import answering
 from set_jax.methods.set.examples import Questions
@@ -48,7 +48,7 @@ def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> Part:
 
     def batches(mixture: Mixture, row_multiple: int) -> StreamedBatches:
         sizes = mixture.steps_per_epoch, experiment.batch_size, mixture.lengths["inputs"]
-        return StreamedBatches(mixture.examples, *sizes, row_multiple)
+        return StreamedBatches(mixture.examples, *sizes, row_multiple, mesh)
 
     judge = open_split(experiment, "validation") if "validation" in train.splits else train
     steps = range(min(judge.steps_per_epoch, VALIDATION_STEPS))
@@ -56,7 +56,7 @@ def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> Part:
 
     def score(params: Params) -> float:
         with jax.set_mesh(mesh):
-            placed = (jax.device_put(batch, batch_sharding(mesh)) for batch in held_out)
+            placed = (place(batch, batch_sharding(mesh)) for batch in held_out)
             totals, counts = zip(
                 *(_loss(method.t5, params, batch) for batch in placed), strict=True
             )

@@ -4,11 +4,15 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from set_jax import model_folder
+import jax
+
+from set_jax import hosts, model_folder
 from set_jax.data import datasets
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
+from set_jax.mesh import fetch
 from set_jax.methods.base import Calibration
 from set_jax.methods.registry import build_method
 from set_jax.model import Model
@@ -24,7 +28,9 @@ from set_jax.training.loop import check_part, train_part
 
 def train(experiment: Experiment, run: Path) -> Path:
     """Trains in the folder `run`, resuming if it holds the same experiment. Returns the model's."""
-    train_grids, dev_grids = (datasets.load(experiment.dataset, s) for s in ("train", "dev"))
+    hosts.check_same(experiment.macros())
+    with hosts.leader_first():
+        train_grids, dev_grids = (datasets.load(experiment.dataset, s) for s in ("train", "dev"))
     scheme = train_grids[0].scheme
     _check_scheme(dev_grids[0].scheme, scheme, dev_grids[0].procedure.source)
     if address := experiment.initial_checkpoint_path:
@@ -32,10 +38,15 @@ def train(experiment: Experiment, run: Path) -> Path:
     mixture = mixtures.open_split(experiment, "train") if experiment.mixture_or_task_name else None
     data = _digest([*train_grids, *dev_grids]) + (mixture.digest if mixture else "")
     identity = identity_of(experiment, data)
-    check_folder(run, identity)
-    pretrained = Pretrained(experiment.pretrained)
-    architecture = experiment.random_architecture or pretrained.architecture()
-    method = build_method(experiment, architecture, pretrained.vocabulary(), scheme)
+    hosts.check_same({"its data": data})
+    if hosts.leads():
+        check_folder(run, identity)
+    with hosts.leader_first():
+        pretrained = Pretrained(experiment.pretrained)
+        architecture = experiment.random_architecture or pretrained.architecture()
+        if not experiment.random_architecture:  # Reading one tensor downloads them all.
+            pretrained.checkpoint.tensor(("encoder", "norm"), 0, (architecture.width,))
+        method = build_method(experiment, architecture, pretrained.vocabulary(), scheme)
     if experiment.teacher:
         _check_scheme(model_folder.scheme(experiment.teacher), scheme, experiment.teacher)
     train_grids += teacher_labelled(experiment, train_grids)
@@ -55,13 +66,28 @@ def train(experiment: Experiment, run: Path) -> Path:
     with claim(run, identity):
         for part in parts:
             check_part(experiment, method.mesh, part, run)
-        with open_atomically(run / model_folder.GIN) as file:
-            file.write(experiment.gin())
+        if hosts.leads():
+            with open_atomically(run / model_folder.GIN) as file:
+                file.write(experiment.gin())
         weights = {p.name: train_part(experiment, method.mesh, p, run) | p.frozen for p in parts}
         console.print("Fitting the decoding, the confidences and the entity finder")
         folder = run / model_folder.IN_RUN
-        model_folder.save(Model.fit(method, weights, train_grids, dev_grids, kept), folder)
+        _save(Model.fit(method, weights, train_grids, dev_grids, kept), folder)
     return folder
+
+
+def _save(model: Model, folder: Path) -> None:
+    def readable(array: jax.Array) -> Any:
+        """One array at a time, since a device could not hold them all."""
+        if array.is_fully_addressable or array.is_fully_replicated:
+            return array
+        whole = fetch(array)
+        return whole if hosts.leads() else None
+
+    weights = jax.tree.map(readable, model.weights)
+    with hosts.leader_first():
+        if hosts.leads():
+            model_folder.save(model._replace(weights=weights), folder)
 
 
 def _check_scheme(found: Scheme, trained: Scheme, source: str | None) -> None:

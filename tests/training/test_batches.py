@@ -7,10 +7,9 @@ from engine_parts import batches_of, numbered_examples
 from hypothesis import given
 from hypothesis import strategies as st
 
-from set_jax.mesh import batch_sharding, make_mesh
+from set_jax.mesh import batch_sharding, make_mesh, place
 from set_jax.packing import SOURCE, Example
 from set_jax.training.batches import StreamedBatches
-from set_jax.training.loop import own_rows
 
 example_lists = st.lists(st.integers(1, 40), min_size=1, max_size=50).map(numbered_examples)
 batch_sizes, seeds, multiples = st.integers(1, 20), st.integers(0, 99), st.integers(1, 6)
@@ -113,6 +112,6 @@ def test_streamed_batches_hold_the_next_examples_whole_from_any_step():
 
 def test_each_shard_of_a_streamed_batch_has_its_own_examples_and_together_all():
     batches = StreamedBatches(numbered, 5, batch_size=8, row_length=8, row_multiple=4)
-    tokens = own_rows(batches.alike([2])[0], batch_sharding(make_mesh()))[SOURCE]["tokens"]
+    tokens = place(batches.alike([2])[0], batch_sharding(make_mesh()))[SOURCE]["tokens"]
     held = [set(np.asarray(shard.data).ravel()) - {0} for shard in tokens.addressable_shards]
     assert sorted(token for own in held for token in own) == list(range(17, 25))
