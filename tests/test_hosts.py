@@ -72,7 +72,10 @@ def noted(*files):
 
 
 def assert_same_logs(run, expected):
-    assert metrics(run) == [pytest.approx(record, rel=1e-4) for record in expected]
+    def close(record):
+        return {k: v if k == "part" else pytest.approx(v, rel=1e-5) for k, v in record.items()}
+
+    assert metrics(run) == [*map(close, expected)]
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +121,7 @@ def test_two_hosts_reach_the_losses_and_the_model_of_one(alone, together):
     assert_same_logs(finished.left, metrics(alone.run))
     ours, theirs = finished.left / "model", alone.run / "model"
     for name in (f"{part}.safetensors" for part in PARTS):
-        assert_same(load_file(ours / name), load_file(theirs / name), atol=1e-3)
+        assert_same(load_file(ours / name), load_file(theirs / name), atol=1e-4)
     ours, theirs = (json.loads((each / "model.json").read_text()) for each in (ours, theirs))
     assert ours["calibration"]["dev_f1"] == pytest.approx(theirs["calibration"]["dev_f1"])
     assert ["The model is in" in text for text in finished.errors] == [True, False]
