@@ -1,5 +1,4 @@
 from functools import cache
-from importlib import import_module
 from math import prod
 
 import jax
@@ -7,8 +6,9 @@ import numpy as np
 import pytest
 from engine_parts import assert_same, numbered_examples, random_like, t5_and_loss, update_of
 from jax.sharding import AbstractMesh
-from tiny_runs import ARCHITECTURE, ROOT, tiny_experiment
+from tiny_runs import ARCHITECTURE, tiny_experiment
 
+from benchmarks import memory
 from set_jax import experiment as experiments
 from set_jax.errors import InputError
 from set_jax.mesh import batch_sharding, make_mesh, parameter_shardings, place_parameters
@@ -91,12 +91,6 @@ def test_an_axis_that_does_not_divide_stays_whole():
     assert sharding["embedding"].shard_shape((7, 6)) == (7, 3)
 
 
-@pytest.fixture
-def memory(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    return import_module("benchmarks.memory")
-
-
 @pytest.mark.parametrize(
     ("size", "count", "shape"),
     [
@@ -105,7 +99,7 @@ def memory(monkeypatch):
         ("11b", 11_135_332_352, (2, 8, 4)),
     ],
 )
-def test_the_largest_models_lower_for_tpus_with_their_weights_spread(memory, size, count, shape):
+def test_the_largest_models_lower_for_tpus_with_their_weights_spread(size, count, shape):
     experiment = experiments.load([f"propara_{size}.gin"], {"MICROBATCHES": shape[0]})
     mesh = AbstractMesh(shape, make_mesh().axis_names, make_mesh().axis_types)
     with jax.sharding.use_abstract_mesh(mesh):
