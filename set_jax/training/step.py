@@ -85,21 +85,25 @@ def mean_loss_and_gradient(
     loss: Loss, params: Params, batch: Batch, key: PRNGKeyArray, microbatches: int
 ) -> tuple[Float[Array, ""], Params]:
     """The mean over the whole batch, however unevenly its microbatches are filled."""
-    differentiate = jax.value_and_grad(loss, has_aux=True)
-    if microbatches == 1:
-        (total, count), gradient = differentiate(params, batch, key)
-    else:
 
-        def add(sums: tuple, inputs: tuple[Batch, PRNGKeyArray]) -> tuple[tuple, None]:
-            return jax.tree.map(jnp.add, sums, differentiate(params, *inputs)), None
+    def mean(params: Params) -> Array:
+        total, count = loss(params, batch, key)
+        return total / jnp.maximum(count, 1)
 
-        # Each microbatch takes every n-th row, so that no row has to change device.
-        split = jax.tree.map(
-            lambda rows: rows.reshape(-1, microbatches, *rows.shape[1:]).swapaxes(0, 1), batch
-        )
-        zeros = (jnp.zeros(()), jnp.zeros(())), jax.tree.map(jnp.zeros_like, params)
-        keys = jax.random.split(key, microbatches)
-        ((total, count), gradient), _ = jax.lax.scan(add, zeros, (split, keys))
+    if microbatches == 1:  # Dividing first spares a pass over the gradient.
+        return jax.value_and_grad(mean)(params)
+
+    def add(sums: tuple, inputs: tuple[Batch, PRNGKeyArray]) -> tuple[tuple, None]:
+        own = jax.value_and_grad(loss, has_aux=True)(params, *inputs)
+        return jax.tree.map(jnp.add, sums, own), None
+
+    # Each microbatch takes every n-th row, so that no row has to change device.
+    split = jax.tree.map(
+        lambda rows: rows.reshape(-1, microbatches, *rows.shape[1:]).swapaxes(0, 1), batch
+    )
+    zeros = (jnp.zeros(()), jnp.zeros(())), jax.tree.map(jnp.zeros_like, params)
+    keys = jax.random.split(key, microbatches)
+    ((total, count), gradient), _ = jax.lax.scan(add, zeros, (split, keys))
     return jax.tree.map(lambda summed: summed / jnp.maximum(count, 1), (total, gradient))
 
 
