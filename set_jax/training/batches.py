@@ -1,18 +1,19 @@
-"""The order of training examples: a pure function of the seed and the step, in one shape."""
+"""The order of training examples: a pure function of the seed and the step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 
+import jax
 import numpy as np
 from jax.sharding import Mesh
 
 from set_jax.errors import InputError
-from set_jax.packing import SOURCE, Batch, Example, fill_rows, ladder, pack
+from set_jax.packing import SOURCE, Batch, Example, cost, fill_rows, ladder, pack
+from set_jax.training import shapes
 
-# The row length at which attention costs about as much as the rest of the network.
-_ATTENTION_PARITY = 1024
-_SAMPLED_STEPS = 100  # Of a stream, to find a shape that nearly every batch fits.
+_SAMPLED_STEPS = 100  # To find a shape that nearly every batch fits.
+_SHORT_EPOCH = 50  # Steps. So few would not repay the compilation of a second shape.
 
 
 class Batches:
@@ -20,7 +21,8 @@ class Batches:
 
     The examples are sorted by length and cut into `batch_size` strata, and a batch draws one at
     random from each. So all batches have nearly the same length, and with each stratum given a
-    fixed row, all fit one compiled shape with little padding.
+    fixed row, all fit one compiled shape. On a CPU, where padding costs more than compiling, most
+    fit a tighter one too.
     """
 
     def __init__(
@@ -45,15 +47,18 @@ class Batches:
         }
 
         def length(rows: list[list[int]], axis: str) -> int:
-            return -(-max(int(longest[axis][row].sum()) for row in rows) // 8) * 8
-
-        def cost(rows: list[list[int]]) -> int:
-            return len(rows) * length(rows, SOURCE) * (length(rows, SOURCE) + _ATTENTION_PARITY)
+            return shapes.aligned(max(longest[axis][row].sum() for row in rows))
 
         counts = range(row_multiple, len(cuts) + row_multiple, row_multiple)
-        self._rows = min((_balance(longest[SOURCE], count) for count in counts), key=cost)
+        layouts = (_balance(longest[SOURCE], count) for count in counts)
+        self._rows = min(layouts, key=lambda rows: cost(len(rows), length(rows, SOURCE)))
         self._lengths = {axis: length(self._rows, axis) for axis in longest}
         self._orders = lru_cache(1)(self._shuffle)
+        self._usual = None
+        if jax.default_backend() == "cpu" and self.steps_per_epoch > _SHORT_EPOCH:
+            sample = [self._examples(step) for step in range(_SAMPLED_STEPS)]
+            safe = shapes.Shape(len(self._rows), self._lengths)
+            self._usual = shapes.usual(sample, safe, row_multiple)
 
     def rows(self, step: int) -> list[list[Example]]:
         """The examples of an update, by row. Steps count from 0."""
@@ -66,10 +71,22 @@ class Batches:
         return [[example for stratum in row for example in drawn[stratum]] for row in self._rows]
 
     def __getitem__(self, step: int) -> Batch:
+        """In the shape that every batch fits."""
         return pack(self.rows(step), self._lengths, self._mesh)
 
     def alike(self, steps: Sequence[int]) -> list[Batch]:
-        return [self[step] for step in steps]
+        """A step's shape depends on that step alone, so a restart changes no result."""
+        layouts = [self._tightest(step) for step in steps]
+        same = takewhile(lambda layout: layout[1] is layouts[0][1], layouts)
+        return [pack(rows, lengths, self._mesh) for rows, lengths in same]
+
+    def _tightest(self, step: int) -> tuple[shapes.Rows, Mapping[str, int]]:
+        if self._usual and (rows := self._usual.fit(self._examples(step))):
+            return rows, self._usual.lengths
+        return self.rows(step), self._lengths
+
+    def _examples(self, step: int) -> list[Example]:
+        return [example for row in self.rows(step) for example in row]
 
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
