@@ -1,6 +1,5 @@
 """Turns the contestants' results into ratios and checks, and those into Markdown."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -8,16 +7,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from benchmarks import timing
 from benchmarks.contestants import COMPARED
 from benchmarks.plan import OURS, SAME_QUESTIONS, SHIPPED_GRIDS, Result, Work
+from results.rows import load as load_rows
+from results.tables import scores_of
 from set_jax import experiment as experiments
 
 FAILED = "failed"
 # Each ratio's job of ours, and the peers' job.
 RATIOS = {job: (job, theirs) for job, theirs in COMPARED.items()}
 RATIOS[SAME_QUESTIONS] = "set_infer", SAME_QUESTIONS
-PUBLISHED_SET_F1 = {"base": 68.9, "large": 71.5}  # On ProPara test, from the SET paper.
 MOST_DISTANCE = 0.1  # Mean total variation between two sides' state probabilities.
 _ORDER = (
     *("set_train", "set_infer", SAME_QUESTIONS, "grid_train", "grid_infer"),
@@ -82,24 +81,21 @@ def agreement(ours: Result, peer: Result, trained: bool) -> dict[str, Any]:
 
 
 def two_methods(size: str) -> dict[str, Any]:
-    """What stands beside the grid ratios. Our F1 is read from docs/results.md."""
-    shipped, own_f1 = SHIPPED_GRIDS.get(size), None
-    if shipped:
-        lines = (timing.ROOT / "docs" / "results.md").read_text("utf-8").splitlines()
-        header = next(_cells(line) for line in lines if "| Test F1 |" in line)
-        row = next(_cells(line) for line in lines if re.match(rf"\| Grid.*`{shipped}`", line))
-        own_f1 = float(row[header.index("Test F1")].split()[0])
+    """What stands beside the grid ratios: the scores of docs/results.md."""
+    shipped, paper = SHIPPED_GRIDS.get(size), load_rows().get(f"propara_{size}")
+    own = shipped and scores_of(shipped)
+    published = paper and paper.published.get("propara")
     return {
         "ratios": ["grid_train", "grid_infer"],
         "grid": {
-            "test_f1": own_f1,
+            "test_f1": round(100 * own["document"]["f1"], 1) if own else None,
             "epochs": experiments.load([f"propara_grid_{size}.gin"]).epochs,
             "source": shipped and f"measured by us on `{shipped}`, which trains only adapters",
         },
         "set": {
-            "test_f1": PUBLISHED_SET_F1.get(size),
+            "test_f1": float(published[1]) if published else None,
             "epochs": experiments.load([f"propara_{size}.gin"]).epochs,
-            "source": "published" if size in PUBLISHED_SET_F1 else None,
+            "source": "published" if published else None,
         },
     }
 
@@ -223,10 +219,6 @@ def _probabilities(logits: list[list[float]]) -> np.ndarray:
 def _bare(place: str) -> str:
     """Merging turns the answer `none` into an unknown place."""
     return "unknown" if place == "none" else "".join(place.lower().split())
-
-
-def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in line.split("|")]
 
 
 def _figure(value: float | None) -> str:
