@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -23,11 +24,14 @@ def start(
     """The parts with the named model's weights, and what to keep of its calibration."""
     model = model_folder.load(name, {})
     adapts = method.adapts_base
-    for setting in ("METHOD", "ADAPTER_RANK", "WORD_VECTORS", *["PRETRAINED"] * adapts):
+    for setting in ("METHOD", "ADAPTER_RANK", *["PRETRAINED"] * adapts):
         theirs, ours = (each.experiment.macros()[setting] for each in (model.method, method))
         if not f"{theirs}@".startswith(f"{ours}@"):  # Ours may leave out the base's revision.
             cause = f"was trained with {setting} = {theirs!r}, so it cannot start one with {ours!r}"
             raise InputError(cause, name)
+    theirs, ours = (Path(each.experiment.word_vectors).name for each in (model.method, method))
+    if theirs != ours:
+        raise InputError(f"was trained with WORD_VECTORS = {theirs!r}, not {ours!r}", name)
     first = next(iter(model.weights.values()))
     started = [
         replace(part, initial=_overlaid(part.initial, model.weights.get(part.name, first), name))

@@ -1,6 +1,7 @@
 """infer.py's folder."""
 
 import json
+import uuid
 
 import jax
 import seqio
@@ -23,5 +24,7 @@ def output_dir(path: str | None, checkpoint: str, dataset: utils.DatasetConfig) 
             raise InputError(f"holds the output for {earlier}; use another folder", str(folder))
     for note in notes:
         folder.mkdir(parents=True, exist_ok=True)
-        note.write_text(origin)
+        draft = folder / f".{uuid.uuid4()}"  # Another shard must never read half a note.
+        draft.write_text(origin)
+        draft.replace(note)
     return str(folder)

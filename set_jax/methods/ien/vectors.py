@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from set_jax.errors import InputError
+from set_jax.mesh import fetch
 from set_jax.methods import encoding
 from set_jax.methods.base import Method
 from set_jax.methods.words import Word
@@ -48,9 +49,9 @@ def word_vectors(
 ) -> list[Vectors]:
     """`words` are those of a `.vec` file, if the model has one."""
     if words:
-        table, rows = np.asarray(frozen[TABLE]), {word: row for row, word in enumerate(words)}
+        table, rows = fetch(frozen[TABLE]), {word: row for row, word in enumerate(words)}
         return [table[[rows.get(w.text, -1) for w in text]].astype(np.float32) for text in texts]
-    table = np.asarray(frozen["embedding"])
+    table = fetch(frozen["embedding"])
     static = [
         _pooled([table[[*encoding.word_tokens(method.vocabulary, word)]] for word in text])
         for text in texts
