@@ -54,7 +54,7 @@ class _Clock:
 
 def measure(job: str, work: Work, folder: Path) -> list[Result]:
     runtime.keep_freed_memory()
-    runtime.cache_compilations()
+    runtime.configure_compiler()
     result = _JOBS[job](work, folder)
     result.device_peak_bytes = (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
     return [result]

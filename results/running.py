@@ -22,7 +22,7 @@ def measure(row: Row, folder: Path, count: int, again: bool) -> None:
     if len(records.read(row.name)) >= count and not again:
         return
     runtime.keep_freed_memory()
-    runtime.cache_compilations()
+    runtime.configure_compiler()
     settings = row.experiment()
     if row.after:
         first = run.train(experiment.load([f"{row.after}.gin"]), folder / row.after)

@@ -86,7 +86,11 @@ def place_parameters(mesh: Mesh, tree: PyTree) -> PyTree[Array]:
 
 def place(tree: PyTree, shardings: PyTree[NamedSharding]) -> PyTree[Array]:
     """Each host reads only its devices' parts; `device_put` would compare the hosts' arrays."""
-    return jax.make_array_from_process_local_data(shardings, tree, jax.tree.map(np.shape, tree))
+
+    def placed(sharding: NamedSharding, array: np.ndarray) -> Array:
+        return jax.make_array_from_process_local_data(sharding, array, np.shape(array))
+
+    return jax.tree.map(placed, jax.tree.broadcast(shardings, tree), tree)
 
 
 def fetch(tree: PyTree[Array]) -> PyTree[np.ndarray]:

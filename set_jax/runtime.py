@@ -30,11 +30,8 @@ def set_xla_flags() -> None:
     os.environ["XLA_FLAGS"] = " ".join([*ours, given]).strip()
 
 
-def cache_compilations() -> None:
-    """Keeps compiled programs in the user's cache, unless JAX has been given a place already.
-
-    XLA's flags are part of a program's key there, so they are set too.
-    """
+def configure_compiler() -> None:
+    """Sets XLA's flags, and keeps programs in the user's cache unless JAX has a place already."""
     set_xla_flags()
     if not jax.config.values["jax_compilation_cache_dir"]:
         folder = platformdirs.user_cache_path("set-jax") / "compiled"

@@ -60,7 +60,7 @@ def command(
     from set_jax.training import preemption, run
 
     runtime.keep_freed_memory()
-    runtime.cache_compilations()
+    runtime.configure_compiler()
     with hosts.joined(address, count, index) if multihost else nullcontext(), preemption.handled():
         settings = load()
         if seeds is None:

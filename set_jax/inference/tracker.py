@@ -20,7 +20,7 @@ class Tracker:
 
         `settings` are gin macros, such as `DTYPE="float32"`.
         """
-        runtime.cache_compilations()
+        runtime.configure_compiler()
         return cls(model_folder.load(model or "default", settings))
 
     @property

@@ -18,7 +18,7 @@ IDENTITY = "run.json"
 # A run may resume with other values of these. Its data is known by content, not by name.
 MAY_CHANGE = {
     *("EPOCHS", "TRAIN_STEPS", "DATASET", "MIXTURE_OR_TASK_MODULE"),
-    *("FSDP_SHARDS", "TENSOR_SHARDS", "MICROBATCHES", "REMAT"),
+    *("FSDP_SHARDS", "TENSOR_SHARDS", "MICROBATCHES", "REMAT", "INT8"),
     *("EVAL_PERIOD", "CHECKPOINT_PERIOD", "LOG_PERIOD"),
 }
 
