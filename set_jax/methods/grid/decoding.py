@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from set_jax.methods.cells import CELL_STATES, CellStates
 from set_jax.methods.chain import UNSEEN, Chain
-from set_jax.methods.grid.cells import CELL_STATES, CellStates
 from set_jax.methods.grid.places import NO_PLACE, UNKNOWN_PLACE
 from set_jax.procedure import PROPARA, Scheme
 

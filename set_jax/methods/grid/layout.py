@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from set_jax.experiment import Experiment
-from set_jax.methods.grid.cells import CELL_STATES
+from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.grid.places import Places
 from set_jax.methods.mentions import Mentions, find_mentions
 from set_jax.packing import SOURCE, Example

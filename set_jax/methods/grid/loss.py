@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from set_jax.methods.grid.cells import CELL_STATES
+from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.grid.network import Scores
 from set_jax.methods.grid.places import NO_PLACE
 from set_jax.procedure import PROPARA, Scheme

@@ -9,8 +9,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Part, Weights
+from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.grid import reading, tracks
-from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.grid.decoding import Evidence, Weighting
 from set_jax.methods.grid.layout import Layout
 from set_jax.methods.grid.loss import grid_loss

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.chain import UNSEEN, Chain
-from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.ien.reading import Reading
 from set_jax.methods.words import Place
 from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Scheme, Track

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from set_jax import experiment
 from set_jax.data import datasets
+from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.grid import risk, tracks
-from set_jax.methods.grid.cells import CELL_STATES
 from set_jax.methods.grid.decoding import FLOOR, Evidence, Lattice, Weighting
 from set_jax.methods.grid.layout import Layout
 from set_jax.methods.grid.places import NO_PLACE, Places, learn_labels

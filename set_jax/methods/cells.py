@@ -1,4 +1,4 @@
-"""The states that the grid model gives a cell, under each label scheme."""
+"""The states that the grid model and IEN give a cell, under each label scheme."""
 
 from collections.abc import Mapping
 
