@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 import msgspec
-from flax.traverse_util import flatten_dict, unflatten_dict
+from flax.traverse_util import unflatten_dict
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from set_jax import checksums, t5x_run
 from set_jax import experiment as experiments
@@ -25,7 +25,7 @@ from set_jax.procedure import SCHEMES, Scheme, check_scheme_name
 from set_jax.t5 import adapters, base_cache, int8, t5x_arrays
 from set_jax.t5.config import Architecture
 from set_jax.t5.network import Params
-from set_jax.t5.own_checkpoint import FORMAT_VERSION, TRAINED, weights_name
+from set_jax.t5.own_checkpoint import FORMAT_VERSION, TRAINED, weights_name, write_part
 from set_jax.t5.pretrained import Pretrained
 
 IN_RUN = "model"  # Its name within a training run's folder.
@@ -62,10 +62,10 @@ def save(model: Model, folder: Path) -> None:
     for part, params in model.weights.items():
         derived = int8.COLLECTION, *(adapters.BASE if base else ())
         own = {name: value for name, value in params.items() if name not in derived}
-        arrays = flatten_dict(jax.device_get(own), sep="/")
+        own = jax.device_get(own)
         if base:  # Nearly all of these only ever enter a product, which rounds them like this.
-            arrays = {n: a.astype(experiment.dtype) if a.ndim > 1 else a for n, a in arrays.items()}
-        save_file(arrays, draft / weights_name(part))
+            own = jax.tree.map(lambda a: a.astype(experiment.dtype) if a.ndim > 1 else a, own)
+        write_part(own, part, draft)
     if not base:
         method.vocabulary.save(draft)
     paths = {

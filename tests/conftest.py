@@ -9,6 +9,8 @@ from hypothesis import settings
 os.environ.update(
     JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1"
 )
+# Compiling takes most of the tests' time.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 

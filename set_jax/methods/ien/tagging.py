@@ -9,7 +9,7 @@ try:
     import simplemma
     from textblob.en import lexicon, parser
 except ImportError as error:
-    raise InputError("IEN and NCET need the extra `ien`: pip install 'set-jax[ien]'") from error
+    raise InputError("IEN and NCET need the extra `ien`, as in `uv run --extra ien`") from error
 
 _BEFORE_NOUNS = ("DT", "JJ", "IN", "PRP$", "CD", "POS")
 

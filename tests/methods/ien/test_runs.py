@@ -142,4 +142,4 @@ def test_without_the_extra_the_message_names_it(tmp_path):
     script = "sys.modules['textblob'] = None; from set_jax.cli.main import main; main()"
     code, _, err = run_python(script, *train(tmp_path / "run"))
     assert (code, err.count("\n")) == (2, 1)
-    assert "set-jax[ien]" in err
+    assert "--extra ien" in err
