@@ -43,10 +43,11 @@ def parser() -> argparse.ArgumentParser:
         else:
             add("--name", type=name, default="set-jax", help="of the job")
             add("--hosts", type=at_least(1), default=1, help="machines, with one process each")
-            add("--gpus", type=at_least(0), default=1, help="on each host")
-            add("--cpus", type=at_least(1), default=8, help="on each host")
+            add("--gpus", type=at_least(0), default=1, help="on each host; by default 1")
+            add("--cpus", type=at_least(1), default=8, help="on each host; by default 8")
         if module is kubernetes:
             add("--image", required=True, help="in which set-jax is installed")
+            add("--memory", default="16Gi", help="to reserve for each pod; by default 16Gi")
             add("--volume", required=True, help=f"a claim, to mount at {kubernetes.MOUNT}")
         add("--workdir", default=".", help="the hosts' folder to run in")
         add("--python", default="python", help="the hosts' Python that has set-jax")
@@ -60,6 +61,9 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = (whole := parser()).parse_args()
+    if "--dry-run" in options.arguments:  # No job has such a flag.
+        options.dry_run = True
+        options.arguments = [each for each in options.arguments if each != "--dry-run"]
     job = Job(*(getattr(options, field) for field in Job._fields))
     if job.is_t5x and not job.t5x:
         whole.error(f"{job.kind} needs --t5x, before its name")

@@ -59,7 +59,7 @@ def _pod(job: Job, options: Namespace) -> dict[str, Any]:
         "workingDir": MOUNT,
         "command": ["/bin/sh", "-c", shell.replace("$", "$$")],  # Kubernetes expands $(NAME).
         "resources": {
-            "requests": {"cpu": str(options.cpus)},
+            "requests": {"cpu": str(options.cpus), "memory": options.memory},
             "limits": {"nvidia.com/gpu": str(options.gpus)} if options.gpus else {},
         },
         "volumeMounts": [

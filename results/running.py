@@ -14,12 +14,14 @@ from results.rows import Row
 from set_jax import Tracker, experiment, model_folder, runtime
 from set_jax.data import datasets
 from set_jax.inference import evaluation
+from set_jax.progress import console
 from set_jax.training import run, seeds
 
 
 def measure(row: Row, folder: Path, count: int, again: bool) -> None:
     """Training resumes, and a finished run is not trained again."""
     if len(records.read(row.name)) >= count and not again:
+        console.print(f"{row.name} is recorded already; --again measures it anew")
         return
     runtime.keep_freed_memory()
     runtime.configure_compiler()

@@ -157,6 +157,10 @@ def load(
     if (values["PROMPTS"], values["LOCATION_EXAMPLES"]) == ("process", "asked"):
         cause = "PROMPTS = 'process' writes every location at once; LOCATION_EXAMPLES must be 'all'"
         raise InputError(cause, *bindings["LOCATION_EXAMPLES"][1:])
+    vectors = values["WORD_VECTORS"]
+    if vectors not in ("static", "contextual") and not Path(vectors).suffix:
+        cause = f"WORD_VECTORS cannot be {vectors!r}: use 'static', 'contextual' or a .vec file"
+        raise InputError(cause, *bindings["WORD_VECTORS"][1:])
     if values["UNLABELLED"] and not values["TEACHER"]:
         raise InputError("UNLABELLED needs a TEACHER to label it", *bindings["UNLABELLED"][1:])
     if values["MIXTURE_OR_TASK_NAME"] and values["TEACHER"]:

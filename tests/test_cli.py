@@ -108,6 +108,7 @@ def test_a_refused_prediction_writes_nothing(
         ([TEST], "give either --split or --answers"),
         ([TEST, "--split=test", "--answers", TEST], "give either --split or --answers"),
         ([TEST, "--split=test", "--gin.EPOCHS=1"], "score takes no --gin settings"),
+        ([TEST, TEST, "--split=test"], "to compare, write --against"),
         (["absent.tsv", "--split=test"], "absent.tsv: cannot be read"),
         ([TEST, "--split=dev"], str(TEST)),
     ],

@@ -17,7 +17,7 @@ CLUSTERS = {
 }
 KINDS = "train", "track", "t5x-train", "t5x-infer"
 AWKWARD = [
-    *("--gin.MODEL_DIR='runs/a b'", '--entities=tea bag,"it"', "", "*", "~", "--dry-run", "é\\n"),
+    *("--gin.MODEL_DIR='runs/a b'", '--entities=tea bag,"it"', "", "*", "~", "--name", "é\\n"),
     *("$CALLS $(CALLS) $$ `false`; exit", "one\nEND\n#SBATCH two"),
 ]
 
@@ -52,6 +52,13 @@ def launch(tmp_path):
         return done, {name: [c for c in calls if c["program"] == name] for name in PROGRAMS}
 
     return run
+
+
+@pytest.mark.parametrize("cluster", CLUSTERS)
+def test_a_dry_run_may_be_asked_for_last(launch, cluster):
+    done, calls = launch(cluster, "train", "--seeds=2", "--dry-run")
+    assert not any(calls.values())
+    assert done.stdout == launch(cluster, "--dry-run", "train", "--seeds=2")[0].stdout != ""
 
 
 def expected_start(cluster, kind, index):

@@ -38,8 +38,10 @@ def command(
     from set_jax.inference import evaluation
 
     seeds = model_folder.by_seed(model)
+    if seeds and output:
+        raise InputError("holds a run for each seed; --output needs one of them", model)
     first = next(iter(seeds.values()), model)
-    report.check_schemes(gold[0].scheme, model_folder.scheme(model if output else first), model)
+    report.check_schemes(gold[0].scheme, model_folder.scheme(first), model)
     if seeds:
         trackers = ((seed, load_tracker(context, run)) for seed, run in seeds.items())
         result = evaluation.over_seeds(trackers, dataset, split)

@@ -44,6 +44,8 @@ def command(
     from_t5x = all(file.is_dir() or re.search(T5X_OUTPUT, file.name) for file in files)
     if not from_t5x and context.obj:
         raise InputError("score takes no --gin settings, except with T5X's output")
+    if not from_t5x and len(files) == 2 and not output:
+        raise InputError(f"give one file; to compare, write --against {files[1]}")
     if not from_t5x and (output or len(files) > 1):
         raise InputError("only T5X's output is merged; give one file, and no --output")
     if split and not answers:

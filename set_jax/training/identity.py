@@ -11,6 +11,7 @@ import filelock
 from set_jax import hosts
 from set_jax.errors import InputError
 from set_jax.experiment import Experiment
+from set_jax.model_folder import by_seed
 from set_jax.output.atomic import open_atomically
 
 FORMAT_VERSION = 1
@@ -58,6 +59,8 @@ def _held(run: Path, identity: dict[str, Any]) -> Iterator[None]:
 def check_folder(run: Path, identity: dict[str, Any]) -> None:
     path = run / IDENTITY
     if not path.exists():
+        if seeds := by_seed(run):
+            raise InputError(f"holds runs of several seeds; add --seeds {len(seeds)}", run)
         if run.is_dir() and any(not entry.name.startswith(".") for entry in run.iterdir()):
             raise InputError("holds files but no training run; use a new or empty folder", run)
         return

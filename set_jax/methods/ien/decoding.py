@@ -9,10 +9,10 @@ from set_jax.methods.cells import CELL_STATES
 from set_jax.methods.chain import UNSEEN, Chain
 from set_jax.methods.ien.reading import Reading
 from set_jax.methods.words import Place
-from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Scheme, Track
+from set_jax.procedure import PROPARA, Scheme, Track
 
 ACTIONS = ("none", "move", "create", "destroy")
-ABSENT_PLACE = 0  # The first label.
+ABSENT_PLACE, UNKNOWN_PLACE = 0, 1  # The first two labels.
 # The action that shows each state. Recipes destroys nothing, so its "use" takes that number.
 _ACTION_OF = dict.fromkeys(("prior", "post", "exist"), 0) | {
     **{name: ACTIONS.index(name) for name in ACTIONS[1:]},
@@ -70,19 +70,26 @@ def _places(
     path: Sequence[int],
     scores: Float[np.ndarray, "position candidate"],
 ) -> list[Place]:
-    """A stay takes the place predicted on arrival, and the first the one predicted at its end."""
+    """A stay takes the place predicted on arrival, and the first the one predicted at its end.
+
+    A move goes elsewhere, unless neither place is known.
+    """
     states = CELL_STATES[scheme]
 
-    def known(position: int) -> Place:
-        number = int(scores[position].argmax())
-        return Place(UNKNOWN) if number == ABSENT_PLACE else reading.place(number, position)
+    def best(position: int, besides: int = ABSENT_PLACE) -> int:
+        allowed = scores[position].copy()
+        allowed[[ABSENT_PLACE, *[besides] * (besides != UNKNOWN_PLACE)]] = -np.inf
+        return int(allowed.argmax())
 
-    is_there = states.follows[states.names.index("exist"), path[0]]
+    number = ABSENT_PLACE
     still = next((step for step, state in enumerate(path) if not states.stays[state]), 0)
-    places = [known(still) if is_there else Place(ABSENT)]
+    if states.follows[states.names.index("exist"), path[0]]:
+        number = best(still, best(still + 1) if states.moves[path[still]] else ABSENT_PLACE)
+    places = [reading.place(number, still)]
     for step, state in enumerate(path, 1):
-        if states.arrivals[state]:
-            places.append(known(step))
+        if states.stays[state]:
+            places.append(places[-1])
         else:
-            places.append(places[-1] if states.present[state] else Place(ABSENT))
+            number = best(step, number) if states.arrivals[state] else ABSENT_PLACE
+            places.append(reading.place(number, step))
     return places

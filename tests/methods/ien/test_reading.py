@@ -95,6 +95,7 @@ def test_the_best_path_is_the_best_legal_one_by_brute_force(seed, steps):
 
     best = max(filter(is_legal, product(range(4), repeat=steps)), key=score)
     assert [row.action.lower() for row in grid.rows()] == [decoding.ACTIONS[a] for a in best]
+    assert all(r.before != r.after or r.after == "?" for r in grid.rows() if r.action == "MOVE")
     assert all(0 < confidence <= 1 + 1e-9 for confidence in grid.tracks[0].confidences)
 
 

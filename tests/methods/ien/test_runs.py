@@ -74,6 +74,8 @@ def test_seeds_are_scored_with_their_mean_and_spread(runs, vec_file, cli, refusa
     (mean,) = [line.split() for line in out.splitlines() if line.startswith("mean")]
     assert (code, float(mean[-1])) == (0, pytest.approx(np.mean(scores), abs=1e-3))
     assert "name one, such as" in refusal("track", EXAMPLES / "tea.txt", "--model", runs)
+    assert "add --seeds 2" in refusal(*train(runs))
+    assert "use 'static', 'contextual'" in refusal(*train(runs, WORD_VECTORS="Contextual"))
     assert "other than runs" in refusal(*train(runs / "seed-1234", "--seeds=2"))
 
 
