@@ -1,5 +1,6 @@
 """Turns the contestants' results into ratios and checks, and those into Markdown."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from benchmarks import timing
 from benchmarks.contestants import COMPARED
 from benchmarks.plan import OURS, SAME_QUESTIONS, SHIPPED_GRIDS, Result, Work
 from results.rows import load as load_rows
-from results.tables import scores_of
 from set_jax import experiment as experiments
 
 FAILED = "failed"
@@ -83,12 +84,13 @@ def agreement(ours: Result, peer: Result, trained: bool) -> dict[str, Any]:
 def two_methods(size: str) -> dict[str, Any]:
     """What stands beside the grid ratios: the scores of docs/results.md."""
     shipped, paper = SHIPPED_GRIDS.get(size), load_rows().get(f"propara_{size}")
-    own = shipped and scores_of(shipped)
+    page = (timing.ROOT / "docs/results.md").read_text("utf-8")
+    own = re.search(rf"\| `{shipped}` \|[^*\n]*\*\*([\d.]+)", page)
     published = paper and paper.published.get("propara")
     return {
         "ratios": ["grid_train", "grid_infer"],
         "grid": {
-            "test_f1": round(100 * own["document"]["f1"], 1) if own else None,
+            "test_f1": float(own[1]) if own else None,
             "epochs": experiments.load([f"propara_grid_{size}.gin"]).epochs,
             "source": shipped and f"measured by us on `{shipped}`, which trains only adapters",
         },

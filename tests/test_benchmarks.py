@@ -77,7 +77,7 @@ def test_a_peer_agrees_only_if_its_probabilities_do():
 
 
 @pytest.mark.parametrize(("size", "name"), plan.SHIPPED_GRIDS.items())
-def test_the_grid_figures_are_those_of_the_shipped_model(propara_data, size, name):
+def test_the_grid_figures_are_those_of_the_shipped_model(size, name):
     grid = report.two_methods(size)["grid"]
     settings = (ROOT / "set_jax" / "models" / name / "config.gin").read_text()
     assert f"EPOCHS = {grid['epochs']}\n" in settings

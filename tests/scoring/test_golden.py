@@ -7,7 +7,7 @@ import pytest
 from set_jax.data import propara
 from set_jax.data.rows import RefusalError, read_rows
 from set_jax.scoring.document import document_f1
-from set_jax.scoring.report import compare, score
+from set_jax.scoring.report import System, score, weighted_f1
 
 pytestmark = pytest.mark.usefixtures("propara_data")
 
@@ -55,8 +55,12 @@ def test_a_system_near_73_is_uncertain_by_a_few_points(shared):
 def test_pairing_separates_only_systems_that_differ(shared):
     gold, prostruct = read_case(case_folder(shared, 1), "test")
     _, proglobal = read_case(case_folder(shared, 2), "test")
+
+    def compare(gold, first, second):
+        return weighted_f1(gold, [System(1, first), System(-1, second)])
+
     assert compare(gold, prostruct, prostruct)["interval"] == [0, 0]
     assert compare(gold, gold, prostruct)["interval"][0] > 0.3
     close = compare(gold, prostruct, proglobal)
-    assert close["difference"] == pytest.approx(0.545 - 0.519, abs=0.0011)
+    assert close["f1"] == pytest.approx(0.545 - 0.519, abs=0.0011)
     assert close["interval"][0] < 0 < close["interval"][1]
