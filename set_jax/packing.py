@@ -3,6 +3,8 @@
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -113,22 +115,34 @@ def map_packed(
     } | {SOURCE: capacity}
 
     results: list[Any] = [None] * len(examples)
-    running: deque[tuple[list[list[int]], Batch, PyTree]] = deque()
+    running: deque[tuple[list[list[int]], Batch, Callable[[], PyTree]]] = deque()
+    # One program leaves cores idle between its products, so a CPU runs two at once. Several
+    # devices must start their programs in one order.
+    side_by_side = jax.default_backend() == "cpu" and mesh.size == 1
+
+    def launch(batch: Batch) -> PyTree:
+        with jax.set_mesh(mesh):
+            return function(place(batch, batch_sharding(mesh)))
+
+    def begin(batch: Batch) -> Callable[[], PyTree]:
+        if side_by_side:
+            return threads.submit(lambda: fetch(launch(batch))).result
+        return partial(fetch, launch(batch))
 
     def collect() -> None:
-        chosen, batch, outputs = running.popleft()
-        outputs = fetch(outputs)
+        chosen, batch, finish = running.popleft()
+        outputs = finish()
         for number, row in enumerate(chosen):
             own = jax.tree.map(lambda array, number=number: array[number], (outputs, batch))
             for slot, index in enumerate(row):
                 results[index] = (*own, slot)
 
-    with jax.set_mesh(mesh):
+    with ThreadPoolExecutor(2) as threads:
         for start in range(0, len(rows), size):
             chosen = rows[start : start + size]
             filled = [[examples[index] for index in row] for row in chosen]
             batch = pack(filled + [[]] * (size - len(chosen)), lengths)
-            running.append((chosen, batch, function(place(batch, batch_sharding(mesh)))))
+            running.append((chosen, batch, begin(batch)))
             if len(running) > 2:  # The host stays this far ahead of the devices.
                 collect()
         while running:
