@@ -87,7 +87,7 @@ def _plan(lengths: Sequence[int], slots: int, devices: int) -> tuple[list[list[i
     """The cheapest of a few ways to pack: the rows, their capacity, and how many make a batch."""
     least = max(ladder(max(lengths)), 128)
     plans = []
-    for capacity in (least, least * 5 // 4, least * 3 // 2):
+    for capacity in (least * quarters // 4 for quarters in range(4, 9)):
         rows = fill_rows(lengths, capacity, slots)
         share = -(-len(rows) // devices)
         tokens = 16384
