@@ -20,6 +20,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]  # Gin cannot write infinity.
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
+BUILT_IN_VECTORS = ("static", "contextual")  # Any other WORD_VECTORS is a file.
 _MODULES = "MIXTURE_OR_TASK_MODULE"
 _PACKAGE = Path(__file__).parent
 # Inside the installed package, and beside it in a checkout.
@@ -158,7 +159,7 @@ def load(
         cause = "PROMPTS = 'process' writes every location at once; LOCATION_EXAMPLES must be 'all'"
         raise InputError(cause, *bindings["LOCATION_EXAMPLES"][1:])
     vectors = values["WORD_VECTORS"]
-    if vectors not in ("static", "contextual") and not Path(vectors).suffix:
+    if vectors not in BUILT_IN_VECTORS and not Path(vectors).suffix:
         cause = f"WORD_VECTORS cannot be {vectors!r}: use 'static', 'contextual' or a .vec file"
         raise InputError(cause, *bindings["WORD_VECTORS"][1:])
     if values["UNLABELLED"] and not values["TEACHER"]:

@@ -44,7 +44,18 @@ class Context(NamedTuple):
     position: Int[Array, ""] | None = None
 
 
-class Component(nn.Module):
+class WithDropout(nn.Module):
+    """For a module with a `compute`. Dropout applies only when it is given a "dropout" key."""
+
+    def dropout_key(self) -> PRNGKeyArray | None:
+        is_training = self.compute.dropout_rate and self.has_rng("dropout")
+        return self.make_rng("dropout") if is_training else None
+
+    def dropout(self, inputs: Array) -> Array:
+        return ops.dropout(self.dropout_key(), inputs, self.compute.dropout_rate)
+
+
+class Component(WithDropout):
     """A module with the operations that all of T5's share."""
 
     architecture: Architecture
@@ -79,13 +90,6 @@ class Component(nn.Module):
         scale = self.param(name, nn.initializers.ones, inputs.shape[-1:])
         mean_square = jnp.mean(jnp.square(inputs), axis=-1, keepdims=True)
         return inputs * jax.lax.rsqrt(mean_square + self.architecture.norm_epsilon) * scale
-
-    def dropout_key(self) -> PRNGKeyArray | None:
-        is_training = self.compute.dropout_rate and self.has_rng("dropout")
-        return self.make_rng("dropout") if is_training else None
-
-    def dropout(self, inputs: Array) -> Array:
-        return ops.dropout(self.dropout_key(), inputs, self.compute.dropout_rate)
 
 
 class Attention(Component):

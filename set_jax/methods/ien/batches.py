@@ -43,10 +43,10 @@ class Batches:
     def _shuffle(self, epoch: int) -> list[tuple[Shape, list[int]]]:
         random, runs = np.random.default_rng([self._seed, epoch]), []
         for shape, indices in self._classes:
-            batches = _cut(random.permutation(indices).tolist(), self._batch_size)
-            runs += _cut([(shape, batch) for batch in batches], RUN)
+            batches = cut(random.permutation(indices).tolist(), self._batch_size)
+            runs += cut([(shape, batch) for batch in batches], RUN)
         return [update for number in random.permutation(len(runs)) for update in runs[number]]
 
 
-def _cut(items: list, size: int) -> list[list]:
+def cut(items: Sequence, size: int) -> list:
     return [items[start : start + size] for start in range(0, len(items), size)]

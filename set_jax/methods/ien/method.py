@@ -11,10 +11,11 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from set_jax.errors import InputError
+from set_jax.experiment import BUILT_IN_VECTORS
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Part, Weights
 from set_jax.methods.ien import decoding, vectors
-from set_jax.methods.ien.batches import Batches
+from set_jax.methods.ien.batches import Batches, cut
 from set_jax.methods.ien.loss import Loss
 from set_jax.methods.ien.network import Network, Scores
 from set_jax.methods.ien.paragraphs import Paragraph, Shape, paragraph_of, stack
@@ -40,7 +41,7 @@ class Ien(Method):
         experiment, labels = self.experiment, learn_labels(train)
         frozen = self.rounded(self.initial_params(adapters.BASE, experiment.dtype))
         self._words: list[str] = []
-        if experiment.word_vectors not in vectors.BUILT_IN:
+        if experiment.word_vectors not in BUILT_IN_VECTORS:
             self._words, table = vectors.read_vec(Path(experiment.word_vectors).expanduser())
             frozen[vectors.TABLE] = table.astype(experiment.dtype)
         frozen = place_parameters(self.mesh, frozen)
@@ -131,8 +132,7 @@ class Ien(Method):
         found: dict[int, Scores] = {}
         for shape, indices in by_shape.items():
             rows = ROWS if network.cost(shape) < 4 * network.cost(SMALLEST) else 1
-            for start in range(0, len(indices), rows):
-                chosen = indices[start : start + rows]
+            for chosen in cut(indices, rows):
                 batch = stack([paragraphs[index] for index in chosen], shape, rows)
                 scores = jax.device_get(_apply(network, params, batch))
                 for row, index in enumerate(chosen):
@@ -141,8 +141,7 @@ class Ien(Method):
 
 
 def _groups(procedure: Procedure) -> list[Sequence[str]]:
-    names = procedure.entities
-    return [names[start : start + TOGETHER] for start in range(0, len(names), TOGETHER)]
+    return cut(procedure.entities, TOGETHER)
 
 
 def _rounded_up(shape: Shape) -> Shape:

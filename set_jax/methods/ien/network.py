@@ -7,12 +7,13 @@ from typing import Any, Literal, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int
 
 from set_jax.methods.ien import cell, recurrence
 from set_jax.methods.ien.paragraphs import Mentioned, Paragraph, Shape
 from set_jax.t5 import ops
 from set_jax.t5.config import Compute
+from set_jax.t5.network import WithDropout
 
 Kind = Literal["ien", "parallel", "no_l2e", "ncet"]
 Steps = Float[Array, "position direction batch slot size"]
@@ -43,7 +44,7 @@ class Scores(NamedTuple):
         )
 
 
-class Network(nn.Module):
+class Network(WithDropout):
     kind: Kind
     size: int
     actions: int
@@ -195,13 +196,6 @@ class Network(nn.Module):
     def vector(self, name: str, size: int) -> Float[Array, "direction 1 1 size"]:
         """Random even as a bias: layer norm has a huge gradient where a slot is all zeros."""
         return self.kernel(name, 2 * size).reshape(2, 1, 1, size)
-
-    def dropout_key(self) -> PRNGKeyArray | None:
-        is_training = self.compute.dropout_rate and self.has_rng("dropout")
-        return self.make_rng("dropout") if is_training else None
-
-    def dropout(self, inputs: Array) -> Array:
-        return ops.dropout(self.dropout_key(), inputs, self.compute.dropout_rate)
 
     @nn.nowrap
     def cost(self, shape: Shape) -> float:

@@ -14,7 +14,6 @@ from set_jax.methods.base import Method
 from set_jax.methods.words import Word
 from set_jax.t5.network import Params
 
-BUILT_IN = ("static", "contextual")
 TABLE = "word_vectors"  # Among the frozen parameters. Its last row is for unknown words.
 MOST_WORDS = 50_000
 SPREAD = 0.5  # Of the values of a vector made from T5, whose own scale varies widely.

@@ -105,7 +105,7 @@ def test_a_model_keeps_its_word_vectors(runs, vec_file, tmp_path):
     np.testing.assert_allclose(found, table[[words.index("the"), -1]], atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", vectors.BUILT_IN)
+@pytest.mark.parametrize("kind", experiment.BUILT_IN_VECTORS)
 def test_only_contextual_vectors_depend_on_the_context(tracker, monkeypatch, kind):
     method, weights, _ = tracker._model
     settings = experiment.load(["propara_ien.gin"], SETTINGS | {"WORD_VECTORS": kind})
