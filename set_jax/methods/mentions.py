@@ -52,17 +52,25 @@ class Mentions(NamedTuple):
 
 
 def find_mentions(words: Sequence[Word], steps: int, entities: Sequence[str]) -> list[Mentions]:
-    """Names match whatever their inflection or case."""
+    """Names match whatever their inflection or case. If "tea bag" is one, it mentions no tea."""
     text, occurrences = stems(words), defaultdict(list)
     for index, stem in enumerate(text):
         occurrences[stem].append(index)
+    matches: list[list[tuple[int, int]]] = [[] for _ in entities]  # A last word, and the fullness.
+    modifiers = set[int]()
+    for entity, own in zip(entities, matches, strict=True):
+        for name in (stems(split_words(alias)) for alias in aliases(entity)):
+            for index in occurrences[name[-1]]:
+                first = max(index + 1 - len(name), 0)
+                is_whole = text[first : index + 1] == name
+                own.append((index, WHOLE_NAME if is_whole else LAST_WORD))
+                if is_whole and words[first].span.step == words[index].span.step:
+                    modifiers.update(range(first, index))
     found = [Mentions(*np.zeros((2, steps + 1), np.int32)) for _ in entities]
-    for entity, (fullness, last_words) in zip(entities, found, strict=True):
-        names = [stems(split_words(alias)) for alias in aliases(entity)]
-        for index, name in sorted((i, each) for each in names for i in occurrences[each[-1]]):
-            is_whole = text[max(index + 1 - len(name), 0) : index + 1] == name
-            step, level = words[index].span.step, WHOLE_NAME if is_whole else LAST_WORD
-            if level > fullness[step]:
+    for own, (fullness, last_words) in zip(matches, found, strict=True):
+        for index, level in sorted(own):
+            step = words[index].span.step
+            if level > fullness[step] and index not in modifiers:
                 fullness[step], last_words[step] = level, index
     return found
 

@@ -17,6 +17,13 @@ def test_the_fullest_mention_of_each_step_is_found_whatever_its_inflection():
     assert not absent.next_steps().any()
 
 
+def test_a_word_within_a_longer_name_mentions_no_other_entity():
+    tea, bag = find_mentions(procedure_words(STEPS), 4, ["tea", "tea bag"])
+    assert (tea.fullness.tolist(), bag.fullness.tolist()) == ([0, 2, 0, 0, 0], [0, 0, 0, 2, 1])
+    tea, _ = find_mentions(procedure_words(["Pour the tea", "Bags dry"]), 2, ["tea", "tea bag"])
+    assert tea.fullness.tolist() == [0, 2, 0]
+
+
 def test_cues_tell_of_this_step_and_its_neighbours():
     (tea,) = find_mentions(procedure_words(STEPS), 4, ["tea"])
     assert tea.cues().T.tolist() == [
