@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from benchmarks import corpus, report, timing
+from benchmarks import corpus, timing
 from benchmarks.contestants import some
+from results.markdown import table
 
 _TRACKER = "import sys, set_jax; tracker = set_jax.Tracker.load(sys.argv[1])\n"
 _TRACK_ALL = _TRACKER + "for grid in tracker.track_all(set_jax.read(sys.argv[2])): pass"
@@ -60,7 +61,7 @@ def main(
                         row.append(f"{cost.wall_seconds:.1f} s, {cost.peak_bytes / 2**20:,.0f} MiB")
                         shown = f"{row[-1]}, {cost.cpu_seconds:.1f} s of CPU"
                         print(f"{job}, {header[-1]}: {shown}", file=sys.stderr)
-    print(report.table(header, ([f"`{job}`", *row] for job, row in cells.items())))
+    print(table(header, ([f"`{job}`", *row] for job, row in cells.items())))
 
 
 def expected_seconds(earlier: list[tuple[int, float]], count: int) -> float:

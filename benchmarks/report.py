@@ -1,7 +1,7 @@
 """Turns the contestants' results into ratios and checks, and those into Markdown."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks import timing
 from benchmarks.contestants import COMPARED
 from benchmarks.plan import OURS, SAME_QUESTIONS, SHIPPED_GRIDS, Result, Work
+from results.markdown import table
 from results.rows import load as load_rows
 from set_jax import experiment as experiments
 
@@ -137,12 +138,6 @@ def markdown(summary: Mapping[str, Any]) -> str:
         "\n".join(f"- {name}: {reason}" for name, reason in summary["missing"].items()),
     ]
     return "\n\n".join(filter(None, blocks))
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Empty if there are no rows."""
-    head, *body = (f"| {' | '.join(map(str, row))} |" for row in (header, *rows))
-    return "\n".join([head, "|---" * len(header) + "|", *body]) if body else ""
 
 
 def _ratio_table(summary: Mapping[str, Any]) -> str:

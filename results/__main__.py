@@ -19,12 +19,19 @@ def main(
     runs: Annotated[Path, typer.Option(help="The folder to train in.")] = Path("runs"),
     seeds: Annotated[int | None, typer.Option(min=1, help="In place of each row's own.")] = None,
     again: Annotated[bool, typer.Option("--again", help="Replace recorded predictions.")] = False,
+    against: Annotated[
+        str | None, typer.Option(help="Only compare the recorded rows with this one.")
+    ] = None,
 ) -> None:
     """Train and score the named rows, skipping what is done, and rewrite docs/results.md."""
     known = rows.load()
     try:
-        for name in set(names or ()) - known.keys():
+        for name in {*(names or ()), against} - {*known, None}:
             raise InputError(f"there is no row {name!r}; use one of {', '.join(known)}")
+        if against:
+            for name in names or ():
+                print(f"{name} minus {against}: {tables.difference(name, against)}")
+            return
         for row in map(known.__getitem__, names or ()):
             from results import running
 

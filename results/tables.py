@@ -1,13 +1,15 @@
 """Scores the recorded predictions, and writes the tables of docs/results.md."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from statistics import fmean
 from typing import Any
 
-from results import records, rows
+from results import markdown, records, rows
 from set_jax.data import datasets
+from set_jax.errors import InputError
+from set_jax.procedure import Row
 from set_jax.scoring import document, report, spread
 
 Scores = dict[str, Any]
@@ -76,7 +78,7 @@ COLUMNS: dict[str, dict[str, Column]] = {
 def refreshed(page: str) -> str:
     """The page, with each marked table made anew."""
     scores_of.cache_clear()
-    return _TABLE.sub(lambda found: found[1] + "".join(_table(found[2])) + found[3], page)
+    return _TABLE.sub(lambda found: f"{found[1]}{_table(found[2])}\n{found[3]}", page)
 
 
 @cache
@@ -84,37 +86,58 @@ def scores_of(name: str) -> Scores | None:
     """Means over the seeds, with an interval of the mean F1 over resampled procedures."""
     if not (runs := records.read(name)):
         return None
-    row = rows.load()[name]
-    dataset = row.experiment().dataset
-    gold, answers = datasets.load(dataset, "test"), datasets.answers(dataset, "test")
+    row, dataset, systems = rows.load()[name], _dataset(name), _systems(name, 1)
+    gold, answers = datasets.load(dataset, "test"), _answers(name)
     by_mention = "mentions" in (*row.tables, *row.published)
     options: dict[str, Any] = {
         "sentence_level": datasets.has_sentence_level(dataset, "test"),
         "texts": {g.procedure.id: g.procedure.steps for g in gold} if by_mention else None,
     }
-    predicted = {run.seed: [r for grid in run.grids(gold) for r in grid.rows()] for run in runs}
     reports = {
-        seed: report.score(answers, own, seed=None, **options) for seed, own in predicted.items()
+        run.seed: report.score(answers, own.rows, seed=None, **options)
+        for run, own in zip(runs, systems, strict=True)
     }
     scores = spread.over_seeds(reports) | {"records": runs}
     for part in ("explicit", "implicit") * by_mention:
         scores[part] = spread.over_seeds({s: r["by_mention"][part] for s, r in reports.items()})
-    systems = [report.System(1 / len(runs), own) for own in predicted.values()]
     return scores | {"interval": report.weighted_f1(answers, systems)["interval"]}
 
 
-def _table(name: str) -> Iterator[str]:
+def difference(name: str, other: str) -> str:
+    """One row's mean F1 minus another's, with the interval of a paired bootstrap."""
+    if _dataset(name) != _dataset(other):
+        raise InputError(f"the rows {name!r} and {other!r} are of different data sets")
+    found = report.weighted_f1(_answers(name), [*_systems(name, 1), *_systems(other, -1)])
+    metric = "recipes" if _dataset(name) == "recipes" else "document"
+    return "{} [{}, {}]".format(*(_percent(metric, x) for x in (found["f1"], *found["interval"])))
+
+
+def _dataset(name: str) -> str:
+    return rows.load()[name].experiment().dataset
+
+
+def _answers(name: str) -> list[Row]:
+    return datasets.answers(_dataset(name), "test")
+
+
+def _systems(name: str, weight: float) -> list[report.System]:
+    """A row's runs, which share the weight."""
+    if not (runs := records.read(name)):
+        raise InputError(f"the row {name!r} is not measured yet")
+    gold = datasets.load(_dataset(name), "test")
+    predicted = ([row for grid in run.grids(gold) for row in grid.rows()] for run in runs)
+    return [report.System(weight / len(runs), own, name) for own in predicted]
+
+
+def _table(name: str) -> str:
     columns = COLUMNS[name]
 
-    def line(cells: Iterable[str]) -> str:
-        padded = [*cells, *[""] * len(columns)][: len(columns) + 2]
-        return f"| {' | '.join(padded)} |\n"
+    def lines(row: rows.Row) -> Iterator[list[str]]:
+        scores = scores_of(row.name)
+        cells = [column(scores) for column in columns.values()] if scores else ["not measured"]
+        yield [row.title, f"`{row.name}`", *cells]
+        if name in row.published:
+            yield ["", "*published*", *(f"*{x}*" * bool(x) for x in row.published[name])]
 
-    yield line(["Model", "Row", *columns]) + "|---" * (len(columns) + 2) + "|\n"
-    for row in rows.load().values():
-        if name in (*row.tables, *row.published):
-            scores = scores_of(row.name)
-            cells = [column(scores) for column in columns.values()] if scores else ["not measured"]
-            yield line([row.title, f"`{row.name}`", *cells])
-            if name in row.published:
-                yield line(["", "*published*", *(f"*{x}*" * bool(x) for x in row.published[name])])
+    own = (row for row in rows.load().values() if name in (*row.tables, *row.published))
+    return markdown.table(["Model", "Row", *columns], (line for row in own for line in lines(row)))

@@ -1,6 +1,7 @@
 """docs/results.md against the predictions that it reports."""
 
 import json
+import re
 
 import pytest
 from grid_strategies import grids
@@ -17,6 +18,13 @@ def test_the_tables_are_what_the_recorded_predictions_score(propara_data):
     page = (ROOT / "docs/results.md").read_text("utf-8")
     assert all(f"<!-- results: {name} -->" in page for name in tables.COLUMNS)
     assert tables.refreshed(page) == page
+
+
+def test_the_paired_comparisons_are_those_of_the_recorded_predictions(propara_data):
+    page = " ".join((ROOT / "docs/results.md").read_text("utf-8").split())
+    claims = re.findall(r"`(\w+)` minus `(\w+)` is (\S+ \[.+?\])", page)
+    assert claims
+    assert [(*pair, tables.difference(*pair)) for *pair, _ in claims] == claims
 
 
 def test_every_row_has_its_gin_file_and_every_record_its_row():
