@@ -22,7 +22,7 @@ def start(
     name: str, method: Method, parts: Sequence[Part], procedures: int
 ) -> tuple[list[Part], Calibration]:
     """The parts with the named model's weights, and what to keep of its calibration."""
-    model = model_folder.load(name, {})
+    model = model_folder.load(name, {"INT8": False})
     adapts = method.adapts_base
     for setting in ("METHOD", "ADAPTER_RANK", *["PRETRAINED"] * adapts):
         theirs, ours = (each.experiment.macros()[setting] for each in (model.method, method))

@@ -13,8 +13,7 @@ from set_jax.training import run
 
 def train(experiment: Experiment, folder: Path, count: int) -> dict[int, Path]:
     """Each seed's model. Runs that are finished are kept, so that `count` may grow."""
-    entries = set(folder.glob("[!.]*"))
-    if entries - set(folder.glob(f"{model_folder.SEED_PREFIX}*")):
+    if set(folder.glob("[!.]*")) - set(model_folder.by_seed(folder).values()):
         raise InputError("holds something other than runs of --seeds; use a new folder", folder)
     models = {}
     stride = experiment.members  # An ensemble's members take consecutive seeds themselves.

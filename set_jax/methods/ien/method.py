@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -39,22 +39,19 @@ class Ien(Method):
 
     def parts(self, train: Sequence[Grid], dev: Sequence[Grid]) -> list[Part]:
         experiment, labels = self.experiment, learn_labels(train)
-        frozen = self.rounded(self.initial_params(adapters.BASE, experiment.dtype))
-        self._words: list[str] = []
-        if experiment.word_vectors not in BUILT_IN_VECTORS:
-            self._words, table = vectors.read_vec(Path(experiment.word_vectors).expanduser())
-            frozen[vectors.TABLE] = table.astype(experiment.dtype)
-        frozen = place_parameters(self.mesh, frozen)
+        words, own_vectors = self._file_vectors
+        base = self.rounded(self.initial_params(adapters.BASE, experiment.dtype))
+        frozen = place_parameters(self.mesh, base | own_vectors)
         readings = [Reading(g.procedure, labels, gold_locations(g)) for g in train if g.tracks]
         if not readings:
             raise InputError("there is nothing to train on", experiment.dataset)
         tracks = (track for grid in train for track in grid.tracks)
         paragraphs = [
             self._labelled(paragraph, reading, [next(tracks) for _ in paragraph.actions.T])
-            for reading, own in self._read(readings, frozen, self._words)
+            for reading, own in self._read(readings, frozen, words)
             for paragraph in own
         ]
-        held_out = self._read([Reading(g.procedure, labels) for g in dev], frozen, self._words)
+        held_out = self._read([Reading(g.procedure, labels) for g in dev], frozen, words)
         network, seed = self._network(labels), experiment.random_seed
 
         def dev_score(params: Params) -> float:
@@ -70,7 +67,7 @@ class Ien(Method):
     ) -> Calibration:
         labels = learn_labels(train)
         recall = round(candidate_recall(train, labels), 4)
-        return {"labels": labels, "train_candidate_recall": recall, "words": self._words}
+        return {"labels": labels, "train_candidate_recall": recall, "words": self._file_vectors[0]}
 
     def predict(
         self, weights: Weights, calibration: Calibration, procedures: Sequence[Procedure]
@@ -78,6 +75,14 @@ class Ien(Method):
         labels, params = calibration["labels"], weights[PART]
         read = self._read([Reading(p, labels) for p in procedures], params, calibration["words"])
         return self._grids(self._network(labels), params, read)
+
+    @cached_property
+    def _file_vectors(self) -> tuple[list[str], Params]:
+        """The words of the file that WORD_VECTORS names, if it names one, and their table."""
+        if self.experiment.word_vectors in BUILT_IN_VECTORS:
+            return [], {}
+        words, table = vectors.read_vec(Path(self.experiment.word_vectors).expanduser())
+        return words, {vectors.TABLE: table.astype(self.experiment.dtype)}
 
     def _network(self, labels: Sequence[str]) -> Network:
         settings = self.experiment.network, self.experiment.hidden_size
