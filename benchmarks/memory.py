@@ -59,11 +59,12 @@ def traced(
     source = {SOURCE: axis(experiment.input_length)}
     table = axis(experiment.input_length, "to_end")
     choices = {"choices": table | {"starts": table["tokens"].update(dtype=bool)}}
+    slots = answering.slots_on(mesh)
     return state, {
         "training": updates.trace(experiment, loss, state, {}, key, stint),
-        "states": answering._score_states.trace(t5, state.params, np.arange(6), source),
+        "states": answering._score_states.trace(t5, state.params, np.arange(6), source, slots),
         "locations": answering._find_spans.trace(
-            t5, experiment.target_length, state.params, source | choices
+            t5, experiment.target_length, state.params, source | choices, slots
         ),
     }
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,13 +32,17 @@ def read_json(path: Path, kind: type[Stored]) -> Stored:
 
 
 def verify(folder: Path, except_for: Container[str] = ()) -> None:
-    for name, expected in read(folder).items():
+    def check(name: str, expected: str) -> None:
         path = folder / name
         try:
             if name not in except_for and digest(path) != expected:
                 raise InputError("the model is damaged: this file is not as it was saved", path)
         except OSError as error:
             raise InputError(f"the model is damaged ({error})", path) from error
+
+    digests = read(folder)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(check, digests, digests.values()))
 
 
 def digest(path: Path) -> str:

@@ -57,6 +57,10 @@ def shards(mesh: Mesh | AbstractMesh, axis: str) -> int:
     return prod(mesh.shape[name] for name in AXIS_RULES[axis])
 
 
+def is_one_cpu(mesh: Mesh | AbstractMesh) -> bool:
+    return jax.default_backend() == "cpu" and mesh.size <= 1
+
+
 def parameter_shardings(mesh: Mesh | AbstractMesh, tree: PyTree) -> PyTree[NamedSharding]:
     """Shardings for parameters, or for a tree that mirrors them, as an optimizer's state does."""
 

@@ -60,8 +60,7 @@ def save(model: Model, folder: Path) -> None:
     adapts = method.adapts_base and not experiment.random_architecture
     base = Pretrained(experiment.pretrained).pinned_name() if adapts else None
     for part, params in model.weights.items():
-        derived = int8.COLLECTION, *(adapters.BASE if base else ())
-        own = {name: value for name, value in params.items() if name not in derived}
+        own = {name: params[name] for name in params if not (base and name in adapters.BASE)}
         own = jax.device_get(own)
         if base:  # Nearly all of these only ever enter a product, which rounds them like this.
             own = jax.tree.map(lambda a: a.astype(experiment.dtype) if a.ndim > 1 else a, own)
@@ -154,12 +153,13 @@ def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
 
 def _placed(method: Method, own: Params, base: Params, cache_name: str | None = None) -> Params:
     """A network's own parameters on the devices, with int8 kernels where those will serve."""
-    params = method.rounded(own)
-    if method.predicts_in_int8:
-        make = partial(int8.kernels, own | base, method.t5.architecture)
-        kernels = base_cache.cached(cache_name, "int8", make) if cache_name else make()
-        params[int8.COLLECTION] = kernels
-    return place_parameters(method.mesh, params)
+    if not method.predicts_in_int8:
+        return place_parameters(method.mesh, method.rounded(own))
+    make = partial(int8.kernels, own | base, method.t5.architecture)
+    kernels = base_cache.cached(cache_name, "int8", make) if cache_name else make()
+    # The entity finder reads an adapted encoder without its adapters, which the kernels include.
+    rest = own if method.adapts_base else int8.not_replaced(own, kernels)
+    return place_parameters(method.mesh, method.rounded(rest) | {int8.COLLECTION: kernels})
 
 
 def _load_t5x(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:

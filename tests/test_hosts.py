@@ -199,7 +199,8 @@ def test_one_host_downloads_each_packs_its_rows_and_all_get_every_prediction(tmp
     block = """
 import jax, numpy as np
 from set_jax.mesh import make_mesh
-from set_jax.packing import Example, map_packed, pack
+from set_jax.packing import Example, pack
+from set_jax.prediction import map_packed
 
 with hosts.leader_first():
     if not (folder / "weights").exists():

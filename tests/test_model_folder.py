@@ -2,12 +2,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from engine_parts import assert_same
 from safetensors.numpy import load_file, save_file
 from tiny_runs import ARCHITECTURE, EXAMPLES, ROOT, digests, flip_a_bit, truncate
 
 from set_jax import model_folder
+from set_jax.methods.encoding import token_outputs
+from set_jax.methods.words import split_words
 
 FILES = ["config.gin", "location.safetensors", "model.json", "spiece.model", "state.safetensors"]
 TRACK = ("track", EXAMPLES / "test.jsonl", "--format=jsonl", "--model")
@@ -120,12 +123,20 @@ def test_only_settings_of_prediction_can_change(model, refusal):
     assert message.startswith("--gin.NUM_STATES: a trained model takes only DECODING")
 
 
-def test_int8_kernels_are_made_on_loading_unless_turned_off_and_are_never_saved(model, monkeypatch):
+def test_int8_kernels_are_made_on_loading_unless_turned_off(model, monkeypatch):
     def has_int8(**settings):
         return ["int8" in each for each in model_folder.load(model, settings).weights.values()]
 
     monkeypatch.setattr("set_jax.t5.int8.is_faster", lambda: True)
     assert has_int8(DTYPE="float32") == has_int8(DTYPE="bfloat16", INT8=False) == [False, False]
     assert has_int8(DTYPE="bfloat16") == [True, True]
-    model_folder.save(model_folder.load(model, {"DTYPE": "bfloat16"}), model)
-    assert has_int8(INT8=False) == [False, False]
+
+
+def test_int8_kernels_replace_a_whole_models_floats_even_to_find_entities(model, monkeypatch):
+    monkeypatch.setattr("set_jax.t5.int8.is_faster", lambda: True)
+    words, outputs = [split_words("Rain falls on the soil.")], []
+    for setting in (True, False):
+        method, weights, _ = model_folder.load(model, {"DTYPE": "bfloat16", "INT8": setting})
+        assert ("wo" in weights["state"]["encoder"]["layers"]["mlp"]) != setting
+        outputs.append(np.concatenate(token_outputs(method, weights["state"], words)[0]))
+    assert 0 < np.linalg.norm(outputs[0] - outputs[1]) < 0.05 * np.linalg.norm(outputs[1])

@@ -1,11 +1,9 @@
 import jax
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from set_jax.mesh import make_mesh
-from set_jax.packing import Example, fill_rows, ladder, map_packed, pack
+from set_jax.packing import Example, fill_rows, ladder, pack
 
 
 def example(number, length):
@@ -61,45 +59,3 @@ def test_each_example_can_be_read_back_by_its_segment(lengths):
             for axis, name in (("source", "tokens"), ("other", "pairs")):
                 own = batch[axis][name][number, batch[axis]["segments"][number] == segment]
                 np.testing.assert_array_equal(own, packed.features[axis][name], strict=True)
-
-
-@jax.jit
-def sum_each_segment(batch):
-    own = batch["source"]["segments"][:, None] == np.arange(1, 4)[:, None]
-    return (own * batch["source"]["tokens"][:, None]).sum(-1)
-
-
-@pytest.mark.parametrize("devices", [1, 4])
-@pytest.mark.parametrize("scale", [1, 90], ids=["one batch", "many batches"])
-def test_eleven_examples_give_eleven_results_in_order(devices, scale):
-    lengths = [scale * length for length in (3, 11, 1, 9, 9, 2, 10, 4, 7, 1, 8)]
-    examples = [example(number, length) for number, length in enumerate(lengths, 1)]
-    layouts = set()
-
-    def function(batch):
-        tokens = batch["source"]["tokens"]
-        layouts.add((tokens.shape, batch["other"]["pairs"].shape, len(tokens.devices())))
-        return sum_each_segment(batch)
-
-    results = map_packed(function, examples, make_mesh(devices=jax.devices()[:devices]), 3)
-    sums = [row[slot] for row, _, slot in results]
-    assert sums == [number * length for number, length in enumerate(lengths, 1)]
-    for number, (_, row, slot) in enumerate(results, 1):
-        assert set(row["other"]["pairs"][row["other"]["segments"] == slot + 1].flat) == {number}
-    assert [used for *_, used in layouts] == [devices]
-
-
-def test_no_examples_give_no_results():
-    assert map_packed(sum_each_segment, [], make_mesh(), 3) == []
-
-
-@pytest.mark.parametrize(
-    ("lengths", "shape"),
-    [([130] * 60, (3, 288)), ([190] * 60, (5, 192)), ([100], (1, 128)), ([128] * 400, (32, 128))],
-)
-def test_rows_and_batches_are_sized_to_waste_little(lengths, shape):
-    examples = [example(1, length) for length in lengths]
-    mesh = make_mesh(devices=jax.devices()[:1])
-    shapes = set()
-    map_packed(lambda batch: shapes.add(batch["source"]["tokens"].shape), examples, mesh, 3)
-    assert shapes == {shape}

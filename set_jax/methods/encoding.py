@@ -10,9 +10,10 @@ from jaxtyping import Array, Float, Int
 
 from set_jax.methods.base import Method
 from set_jax.methods.words import Word
-from set_jax.packing import SOURCE, Batch, Example, map_packed
-from set_jax.t5 import adapters
-from set_jax.t5.network import T5, Encoder, Params
+from set_jax.packing import SOURCE, Batch, Example
+from set_jax.prediction import map_packed
+from set_jax.t5 import adapters, int8
+from set_jax.t5.network import T5, Encoder, Params, variables
 from set_jax.t5.vocabulary import END, Vocabulary
 
 PASS_LENGTH = 128  # Tokens.
@@ -33,7 +34,8 @@ def token_outputs(
     """For each text and word, the output at each of its tokens, times the kernel."""
     passes = [list(_passes(method.vocabulary, words)) for words in texts]
     examples = [example for own in passes for example, _ in own]
-    encode = partial(_encode, method.t5, {name: params[name] for name in adapters.BASE}, kernel)
+    names = {*adapters.BASE} if method.adapts_base else {*adapters.BASE, int8.COLLECTION}
+    encode = partial(_encode, method.t5, {n: params[n] for n in names if n in params}, kernel)
     rows = iter(map_packed(encode, examples, method.mesh, SLOTS))
 
     def by_word(bounds: Int[np.ndarray, " bound"]) -> list[np.ndarray]:
@@ -60,7 +62,9 @@ def _passes(vocabulary: Vocabulary, words: Sequence[Word]) -> Iterator[tuple[Exa
 
 @partial(jax.jit, static_argnums=0)
 def _encode(t5: T5, params: Params, kernel: Array | None, batch: Batch) -> Array:
-    embedded = params["embedding"][batch[SOURCE]["tokens"]]
-    encoder = Encoder(t5.architecture, t5.compute).bind({"params": params["encoder"]})
-    encoded = encoder(embedded, batch[SOURCE]["segments"])
+    source = batch[SOURCE]
+    own = {collection: tree.get("encoder", {}) for collection, tree in variables(params).items()}
+    encoder = Encoder(t5.architecture, t5.compute).bind(own)
+    embedded = params["embedding"][source["tokens"]]
+    encoded = encoder(embedded, source["segments"], source.get("sequences"))
     return encoded if kernel is None else encoded @ kernel

@@ -1,7 +1,8 @@
 """Target scoring and cached greedy generation, for packed rows of sources."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from set_jax.t5.network import T5, same_segment
 from set_jax.t5.vocabulary import END, PAD
 
 State = TypeVar("State")
+Source = Mapping[str, Any]  # The arguments of `T5.encode`.
 Tokens = Int[Array, "row slot"]  # Slot i of a row answers its segment i + 1.
 Outputs = Float[Array, "row slot width"]
 
@@ -90,32 +92,22 @@ def slot_segments(rows: int, slots: int) -> Int[Array, "row slot"]:
 
 
 def first_token_logits(
-    model: T5,
-    source: Int[Array, "row source"],
-    segments: Int[Array, "row source"],
-    slots: int,
-    candidates: Int[Array, " candidate"],
+    model: T5, source: Source, slots: int, candidates: Int[Array, " candidate"]
 ) -> Float[Array, "row slot candidate"]:
     """The logits of a few candidates for each answer's first token. `model` must be bound."""
-    answers = slot_segments(len(source), slots)
-    encoded = model.encode(source, segments)
+    encoded, segments = model.encode(**source), source["segments"]
+    answers = slot_segments(len(segments), slots)
     outputs, _ = model.decode(jnp.full_like(answers, PAD), answers, encoded, segments)
     return ops.project(outputs, jnp.take(model.head, candidates, axis=0), "float32")
 
 
 def generate(
-    model: T5,
-    source: Int[Array, "row source"],
-    segments: Int[Array, "row source"],
-    slots: int,
-    length: int,
-    pick: Picker[State],
-    state: State,
+    model: T5, source: Source, slots: int, length: int, pick: Picker[State], state: State
 ) -> tuple[Int[Array, "row slot length"], State]:
     """Writes up to `length` tokens for each source, stopping once all have ended."""
-    rows = len(source)
+    encoded, segments = model.encode(**source).astype(model.compute.dtype), source["segments"]
+    rows = len(segments)
     answers = slot_segments(rows, slots)
-    encoded = model.encode(source, segments).astype(model.compute.dtype)
     unbound, variables = model.unbind()
 
     def write_token(carry: tuple) -> tuple:

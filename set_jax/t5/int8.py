@@ -4,8 +4,10 @@ Each row of a kernel has a scale of its own, stored beside it. So has each token
 """
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from math import gcd
+from operator import or_
 from typing import Any
 
 import jax
@@ -25,6 +27,7 @@ LARGEST = 127
 _ROTATED, _BLOCK = "wo", 64
 # Short answers multiply these along their other axis.
 _LEFT_ALONE = ("cross_attention", "key"), ("cross_attention", "value")
+_THREADS = 4  # Each holds a few copies of one layer's kernel.
 
 
 def is_faster() -> bool:
@@ -34,17 +37,30 @@ def is_faster() -> bool:
 
 def kernels(params: PyTree[np.ndarray], architecture: Architecture) -> PyTree[np.ndarray]:
     """What stands in for the kernels of T5's layers and for their adapters. All on the host."""
-    found = {}
-    for path, kernel in flatten_dict(params).items():
-        if path[1:2] == ("layers",) and kernel.ndim == 3 and path[-2:] not in _LEFT_ALONE:
-            integers = found[path] = np.empty(kernel.shape, np.int8)
-            scales = found[*path[:-1], path[-1] + SCALES] = np.empty(kernel.shape[:2], np.float32)
-            for layer, merged in enumerate(adapters.merged(params, path, architecture)):
-                if path[-1] == _ROTATED:
-                    rotation = _hadamard(merged.shape[1])
-                    merged = merged.reshape(-1, len(rotation)) @ (rotation / len(rotation))
-                integers[layer], scales[layer] = _rounded(merged.reshape(kernel.shape[1:]))
-    return unflatten_dict(found)
+    flat = flatten_dict(params)
+
+    def rounded(path: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray]:
+        shape = flat[path].shape
+        integers, scales = np.empty(shape, np.int8), np.empty(shape[:2], np.float32)
+        for layer, merged in enumerate(adapters.merged(params, path, architecture)):
+            if path[-1] == _ROTATED:
+                rotation = _hadamard(merged.shape[1])
+                merged = merged.reshape(-1, len(rotation)) @ (rotation / len(rotation))
+            integers[layer], scales[layer] = _rounded(merged.reshape(shape[1:]))
+        return {path: integers, (*path[:-1], path[-1] + SCALES): scales}
+
+    paths = [
+        path
+        for path, kernel in flat.items()
+        if path[1:2] == ("layers",) and kernel.ndim == 3 and path[-2:] not in _LEFT_ALONE
+    ]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return unflatten_dict(reduce(or_, threads.map(rounded, paths), {}))
+
+
+def not_replaced(params: PyTree[np.ndarray], kernels: PyTree[np.ndarray]) -> PyTree[np.ndarray]:
+    flat, replaced = flatten_dict(params), flatten_dict(kernels)
+    return unflatten_dict({path: array for path, array in flat.items() if path not in replaced})
 
 
 def project(

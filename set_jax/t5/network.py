@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from set_jax.mesh import split_by_batch
-from set_jax.t5 import adapters, int8, ops
+from set_jax.t5 import adapters, int8, ops, unpadded
 from set_jax.t5.config import Architecture, Compute
 
 Params = dict[str, Any]  # Nested, with arrays as leaves.
@@ -38,7 +38,7 @@ class Context(NamedTuple):
     """What every layer of a stack attends with."""
 
     bias: Float[Array, "head query key"]
-    mask: Bool[Array, "#batch query key"]
+    mask: Bool[Array, "#batch query key"] | unpadded.Sequences
     encoded: Float[Array, "row source width"] | None = None
     source_mask: Bool[Array, "row row_query source"] | None = None
     position: Int[Array, ""] | None = None
@@ -122,7 +122,11 @@ class SelfAttention(Attention):
                     for old, new in zip(cache, (keys, values), strict=True)
                 )
             )
-        heads = self.attend(queries, keys, values, context.mask, context.bias)
+        if isinstance(context.mask, unpadded.Sequences):
+            row = queries[0], keys[0], values[0], context.mask
+            heads = unpadded.attention(*row, context.bias, self.compute.dtype)[None]
+        else:
+            heads = self.attend(queries, keys, values, context.mask, context.bias)
         return self.join_heads(heads), cache
 
 
@@ -218,10 +222,18 @@ def same_segment(
 
 class Encoder(Stack):
     @nn.compact
-    def __call__(self, embedded: Hidden, segments: Int[Array, "batch length"]) -> Hidden:
-        bias = self.bias(segments.shape[1], causal=False)
-        context = Context(bias, same_segment(segments, segments))
-        return self.layers(self.architecture.encoder_layers, embedded, context)[0]
+    def __call__(
+        self,
+        embedded: Hidden,
+        segments: Int[Array, "batch length"],
+        sequences: unpadded.Sequences | None = None,
+    ) -> Hidden:
+        """Given the segments as `sequences`, it spends nothing on padding."""
+        bias, count = self.bias(segments.shape[1], causal=False), self.architecture.encoder_layers
+        if sequences is None:
+            return self.layers(count, embedded, Context(bias, same_segment(segments, segments)))[0]
+        context = Context(bias, sequences)
+        return sequences.apply(lambda row: self.layers(count, row, context)[0], embedded)
 
 
 class Decoder(Stack):
@@ -274,9 +286,12 @@ class T5(Component):
         return ops.project(hidden, self.head, self.compute.dtype)
 
     def encode(
-        self, tokens: Int[Array, "batch source"], segments: Int[Array, "batch source"]
+        self,
+        tokens: Int[Array, "batch source"],
+        segments: Int[Array, "batch source"],
+        sequences: unpadded.Sequences | None = None,
     ) -> Hidden:
-        return self.encoder(jnp.take(self.embedding, tokens, axis=0), segments)
+        return self.encoder(jnp.take(self.embedding, tokens, axis=0), segments, sequences)
 
     def decode(
         self, tokens: Int[Array, "batch length"], *context: Any

@@ -1,5 +1,6 @@
 """The numerical building blocks of the network, written for speed."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from set_jax.mesh import is_one_cpu
 from set_jax.t5.config import Compute, Precision
 
 MASKED = -1e30
@@ -117,6 +119,19 @@ def masked_softmax(logits: Array, mask: Bool[Array, "..."]) -> Array:
     return jax.nn.softmax(jnp.where(mask, logits, MASKED))
 
 
+def attend(
+    queries: Float[Array, "head query size"],
+    keys: Float[Array, "head key size"],
+    values: Float[Array, "head key size"],
+    mask: Bool[Array, "*query key"],
+    bias: Float[Array, "head query key"] | float,
+    dtype: Precision,
+    drop: Callable[[Array], Array] = lambda weights: weights,
+) -> Float[Array, "head query size"]:
+    weights = masked_softmax(contract("hqd,hkd->hqk", queries, keys, dtype) + bias, mask)
+    return contract("hqk,hkd->hqd", drop(weights), values, dtype)
+
+
 def attention(
     queries: Float[Array, "batch head query size"],
     keys: Float[Array, "batch head key size"],
@@ -126,24 +141,20 @@ def attention(
     dropout_key: PRNGKeyArray | None,
     compute: Compute,
 ) -> Float[Array, "batch head query size"]:
-    def attend(row: tuple) -> Array:
+    def attend_row(row: tuple) -> Array:
         queries, keys, values, mask, key = row
-        weights = masked_softmax(
-            contract("hqd,hkd->hqk", queries, keys, compute.dtype) + bias, mask
-        )
-        weights = dropout(key, weights, compute.dropout_rate)
-        return contract("hqk,hkd->hqd", weights, values, compute.dtype)
+        drop = partial(dropout, key, rate=compute.dropout_rate)
+        return attend(queries, keys, values, mask, bias, compute.dtype, drop)
 
     rows = (
         *(keep(array, compute.dtype) for array in (queries, keys, values)),
         jnp.broadcast_to(mask, (len(queries), *mask.shape[1:])),
         None if dropout_key is None else jax.random.split(dropout_key, len(queries)),
     )
-    on_one_cpu = jax.default_backend() == "cpu" and jax.sharding.get_abstract_mesh().size <= 1
-    if on_one_cpu and queries.shape[2] > LONG_ROW:
+    if is_one_cpu(jax.sharding.get_abstract_mesh()) and queries.shape[2] > LONG_ROW:
         # One row's weights fit the cache, and recomputing them is faster than storing them.
-        return jax.lax.map(jax.checkpoint(attend, prevent_cse=False), rows)
-    return jax.vmap(attend)(rows)
+        return jax.lax.map(jax.checkpoint(attend_row, prevent_cse=False), rows)
+    return jax.vmap(attend_row)(rows)
 
 
 def position_buckets(

@@ -13,15 +13,16 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
 SOURCES = [[5, 9, 30, 1], [7, 7, 1], [40, 2, 11, 12, 13, 1], [21, 1]]
 # The row and slot of each; other slots are unused.
 PLACES = [(0, 0), (0, 1), (0, 2), (1, 0)]
-SOURCE = np.array([[*SOURCES[0], *SOURCES[1], *SOURCES[2], 0], SOURCES[3] + [0] * 12])
+TOKENS = np.array([[*SOURCES[0], *SOURCES[1], *SOURCES[2], 0], SOURCES[3] + [0] * 12])
 SEGMENTS = np.array([[1] * 4 + [2] * 3 + [3] * 6 + [0], [1] * 2 + [0] * 12])
+SOURCE = {"tokens": TOKENS, "segments": SEGMENTS}
 
 
 @jax.jit(static_argnums=(0, 2, 3))
 def greedy(model, params, slots, size):
     bound = model.bind({"params": params})
     pick = generation.AnyToken(bound, size)
-    return generation.generate(bound, SOURCE, SEGMENTS, slots, 10, pick, None)[0]
+    return generation.generate(bound, SOURCE, slots, 10, pick, None)[0]
 
 
 def test_target_log_probs_ignore_padding():
@@ -68,7 +69,7 @@ def test_first_token_logits_match_transformers(tiny):
     @jax.jit
     def score(params):
         bound = tiny.model.bind({"params": params})
-        return generation.first_token_logits(bound, SOURCE, SEGMENTS, 4, candidates)
+        return generation.first_token_logits(bound, SOURCE, 4, candidates)
 
     logits = np.asarray(score(tiny.params))
     for place, source in zip(PLACES, SOURCES, strict=True):
@@ -85,9 +86,8 @@ tables = st.lists(st.lists(st.integers(2, 5), min_size=1, max_size=3), min_size=
 def constrained(model, params, tokens, starts, to_end, segments):
     bound = model.bind({"params": params})
     pick = generation.SpanTokens(bound, tokens, starts, to_end, segments, 3)
-    written, state = generation.generate(
-        bound, SOURCE[:1], SEGMENTS[:1], 3, LIMIT, pick, pick.first
-    )
+    source = {name: rows[:1] for name, rows in SOURCE.items()}
+    written, state = generation.generate(bound, source, 3, LIMIT, pick, pick.first)
     return written[0], state.ends[0]
 
 

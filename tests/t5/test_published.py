@@ -36,10 +36,11 @@ def test_greedy_output_of_a_packed_row_matches_transformers(published, texts):
     sources, _ = texts
 
     @jax.jit
-    def write(params, source, segments):
+    def write(params, tokens, segments):
         model = published.model.bind({"params": params})
         pick = generation.AnyToken(model, 32100)
-        return generation.generate(model, source, segments, 2, 12, pick, None)[0]
+        source = {"tokens": tokens, "segments": segments}
+        return generation.generate(model, source, 2, 12, pick, None)[0]
 
     segments = np.repeat([1, 2], [len(source) for source in sources])
     written = write(published.params, np.concatenate(sources)[None], segments[None])

@@ -96,5 +96,6 @@ class GridNetwork(Component):
         names = (jnp.take(table, source["names"], axis=0) * in_name).sum(-2)
         slots = (embedded + names / jnp.sqrt(lengths.clip(1))) * 0.5**0.5
         embedded = jnp.where(lengths > 0, slots, embedded)
-        encoded = Encoder(*settings, name="encoder")(embedded, source["segments"])
+        encoder = Encoder(*settings, name="encoder")
+        encoded = encoder(embedded, source["segments"], source.get("sequences"))
         return Heads(*settings, self.labels, self.states, name="heads")(encoded, batch)

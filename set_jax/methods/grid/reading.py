@@ -12,7 +12,8 @@ from jaxtyping import Array
 from set_jax.methods.grid.decoding import Evidence
 from set_jax.methods.grid.network import GridNetwork
 from set_jax.methods.grid.places import NO_PLACE
-from set_jax.packing import Batch, Example, map_packed
+from set_jax.packing import Batch, Example
+from set_jax.prediction import map_packed
 from set_jax.t5.network import Params, variables
 
 SLOTS = 8  # Passes in a packed row.

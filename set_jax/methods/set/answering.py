@@ -1,22 +1,22 @@
 """Runs SET's two models on their questions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jax.sharding import AbstractMesh, Mesh
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
+from set_jax.mesh import is_one_cpu
 from set_jax.methods.set.examples import Questions
 from set_jax.methods.words import Place
-from set_jax.packing import SOURCE, Batch, Example, map_packed
+from set_jax.packing import SOURCE, Batch, Example
+from set_jax.prediction import map_packed
 from set_jax.t5 import generation
 from set_jax.t5.network import T5, Params, variables
 from set_jax.t5.vocabulary import END, PAD
-
-SLOTS = 4  # Questions in a packed row.
 
 
 def loss(t5: T5, params: Params, batch: Batch, key: PRNGKeyArray | None) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def state_log_probs(
 ) -> Float[np.ndarray, "example candidate"]:
     """Normalised over the distinct candidates, which changes no decoding."""
     distinct, columns = np.unique(candidates, return_inverse=True)
-    answers = map_packed(partial(_score_states, t5, params, distinct), examples, mesh, SLOTS)
+    answers = _answers(partial(_score_states, t5, params, distinct), examples, mesh)
     log_probs = np.array([row[slot] for row, _, slot in answers], np.float64)
     return log_probs.reshape(-1, len(distinct))[:, columns]
 
@@ -44,7 +44,7 @@ def places(
 ) -> list[Place]:
     """The place of each entity after a step, in at most `length` tokens."""
     examples = [questions.location(entity, step) for questions, entity, step in asked]
-    answers = map_packed(partial(_find_spans, t5, length, params), examples, mesh, SLOTS)
+    answers = _answers(partial(_find_spans, t5, length, params), examples, mesh)
     found = []
     for (questions, _, step), ((lengths, ends), row, slot) in zip(asked, answers, strict=True):
         own_ends = np.flatnonzero(ends[slot, row["choices"]["segments"] == slot + 1])
@@ -56,38 +56,44 @@ def free_answers(
     t5: T5, mesh: Mesh, params: Params, examples: Sequence[Example], length: int, size: int
 ) -> list[list[int]]:
     """Greedy answers of at most `length` tokens, from the first `size` of the vocabulary."""
-    answers = map_packed(partial(_write, t5, length, size, params), examples, mesh, SLOTS)
+    answers = _answers(partial(_write, t5, length, size, params), examples, mesh)
     return [[t for t in row[slot].tolist() if t not in (PAD, END)] for row, _, slot in answers]
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+def slots_on(mesh: Mesh | AbstractMesh) -> int:
+    """Questions in a row. The decoder works on unused slots too, and a CPU skips padding anyway."""
+    return 2 if is_one_cpu(mesh) else 4
+
+
+def _answers(
+    answer: Callable[..., PyTree], examples: Sequence[Example], mesh: Mesh
+) -> list[tuple[PyTree, Batch, int]]:
+    return map_packed(partial(answer, slots=slots_on(mesh)), examples, mesh, slots_on(mesh))
+
+
+@partial(jax.jit, static_argnames=("t5", "length", "size", "slots"))
 def _write(
-    t5: T5, length: int, size: int, params: Params, batch: Batch
+    t5: T5, length: int, size: int, params: Params, batch: Batch, slots: int
 ) -> Int[Array, "row slot length"]:
-    model, source = t5.bind(variables(params)), batch[SOURCE]
+    model = t5.bind(variables(params))
     pick = generation.AnyToken(model, size)
-    tokens, _ = generation.generate(
-        model, source["tokens"], source["segments"], SLOTS, length, pick, None
-    )
-    return tokens
+    return generation.generate(model, batch[SOURCE], slots, length, pick, None)[0]
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnames=("t5", "slots"))
 def _score_states(
-    t5: T5, params: Params, candidates: Int[Array, " candidate"], batch: Batch
+    t5: T5, params: Params, candidates: Int[Array, " candidate"], batch: Batch, slots: int
 ) -> Float[Array, "row slot candidate"]:
-    source = batch[SOURCE]["tokens"], batch[SOURCE]["segments"]
-    logits = generation.first_token_logits(t5.bind(variables(params)), *source, SLOTS, candidates)
+    model = t5.bind(variables(params))
+    logits = generation.first_token_logits(model, batch[SOURCE], slots, candidates)
     return jax.nn.log_softmax(logits)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnames=("t5", "length", "slots"))
 def _find_spans(
-    t5: T5, length: int, params: Params, batch: Batch
+    t5: T5, length: int, params: Params, batch: Batch, slots: int
 ) -> tuple[Int[Array, "row slot"], Bool[Array, "row slot choice"]]:
-    model, source = t5.bind(variables(params)), batch[SOURCE]
-    pick = generation.SpanTokens(model, **batch["choices"], slots=SLOTS)
-    tokens, state = generation.generate(
-        model, source["tokens"], source["segments"], SLOTS, length, pick, pick.first
-    )
+    model = t5.bind(variables(params))
+    pick = generation.SpanTokens(model, **batch["choices"], slots=slots)
+    tokens, state = generation.generate(model, batch[SOURCE], slots, length, pick, pick.first)
     return ((tokens != PAD) & (tokens != END)).sum(-1), state.ends
