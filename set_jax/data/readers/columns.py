@@ -20,12 +20,14 @@ _WHOLE = "steps instructions directions method recipeinstructions"
 _NAMES = {
     "text": f"steptext sentence instruction direction text {_WHOLE} stepdescription description"
     " action step",
-    "number": "stepnumber stepno stepnum stepid stepindex step sid number no nr # order position",
+    "number": "stepnumber stepno stepnum stepid stepindex step# step sid number no nr # order"
+    " position",
     "id": "procedureid recipeid protocolid paragraphid paraid pid procedure recipe protocol"
     " paragraph document id title name",
     "entities": "entities entity participants",
     "ingredients": "ingredients ingredient supplies materials recipeingredient",
 }
+_PADDING = re.compile(r"[^a-z#]|(?<=\s)(?:used|needed|required|list)\b")
 
 
 class Columns(NamedTuple):
@@ -71,7 +73,7 @@ def find_columns(head: Sequence[str], document: Document) -> Columns:
         cause = "holds ProPara's answers, not its text; give the sentences.tsv beside it"
         raise InputError(cause, document.source)
     for delimiter, rows in samples.items():
-        if columns := _by_shape(rows, delimiter):
+        if columns := _by_shape(rows, delimiter, document.source):
             return columns
     own = samples[delimiters[0]]
     others = [rows for rows in samples.values() if len(rows) > 1]
@@ -111,7 +113,7 @@ def _sample(head: Sequence[str], delimiter: str, source: str) -> list[Row]:
 
 
 def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | None:
-    names = [re.sub(r"[^a-z#]", "", cell.lower()) for cell in header.cells]
+    names = [_PADDING.sub("", cell.lower()) for cell in header.cells]
     if any(len(cell) > 60 or (delimiter != "\t" and "\t" in cell.strip()) for cell in header.cells):
         return None
     numeric = {
@@ -129,6 +131,9 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
             if fits and index not in found.values():
                 found[role] = index
                 break
+    others = {i for i, name in enumerate(names) if name and any(row.cell(i) for row in rows)}
+    if "number" in found and len(others := others - numeric - {*found.values()}) == 1:
+        found.setdefault("text", *others)
     if "text" not in found:
         return None
     ids = [row.cell(found.get("id")) for row in rows]
@@ -150,7 +155,7 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
     )
 
 
-def _by_shape(rows: Sequence[Row], delimiter: str) -> Columns | None:
+def _by_shape(rows: Sequence[Row], delimiter: str, source: str) -> Columns | None:
     """Id, number and step, as in ProPara; or number and step. Title rows may come first."""
     filled = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell.strip()})
     for count in range(min(len(filled), 3), 1, -1):
@@ -164,6 +169,9 @@ def _by_shape(rows: Sequence[Row], delimiter: str) -> Columns | None:
             and row.cell(text)
         ]
         if 2 * len(numbered) > len(rows):
-            first = next(row.line for row in rows if any(row.cells[1:]))
-            return Columns(delimiter, text + 1, text, number, id, first_line=first)
+            first = next(row for row in rows if any(row.cells[1:]))
+            if first.cell(text) and re.fullmatch(r"\D+", first.cell(number)):
+                cause = "is neither a numbered step nor a header with a column of steps"
+                raise InputError(f"{cause}; name that column `text`", source, first.line)
+            return Columns(delimiter, text + 1, text, number, id, first_line=first.line)
     return None

@@ -127,6 +127,8 @@ def test_each_layout_of_a_table_gives_its_procedures(read_text, rows, delimiter)
         f"Step\n{A}\n{B}",
         table([["id", "step"], [1, A], [2, B]]),
         table([["Steps"], [A], [B]]),
+        table([["Step", "What to do"], [1, A], [2, B]]),
+        table([["Step #", "Minutes", "What to do", "Notes"], [1, 5, A, ""], [2, 10, B, ""]]),
     ],
 )
 def test_a_table_with_no_ids_is_one_procedure(read_text, text):
@@ -138,6 +140,7 @@ def test_a_table_with_no_ids_is_one_procedure(read_text, text):
     [
         ("entities", ["water; ice, tea", "tea"], ("water; ice", "tea")),
         ("ingredients", ["1 cup water, cold; 2 tsp tea", ""], ("water", "tea")),
+        ("Ingredients used", ["1 cup water", "2 tsp tea"], ("water", "tea")),
         ("ingredients", ['["1 cup water", "tea"]', "[]"], ("water", "tea")),
     ],
 )
@@ -163,6 +166,8 @@ def test_what_a_spreadsheet_saves_comes_back(read_text, steps):
         ("a.html", page(), "has no schema.org Recipe or HowTo .* paste its steps"),
         ("a.html", page('{"@type": "Recipe",}'), "JSON-LD blocks is not valid JSON"),
         ("a.csv", "x,y\nBoil.,Pour.", "a.csv:1: has no column of steps"),
+        ("a.csv", "Schritt,Was\n1,Boil.\n2,Pour.", "a.csv:1: .* name that column `text`"),
+        ("a.csv", "Step,Do,Why\n1,Boil.,Heat\n2,Pour.,", "a.csv:1: .* name that column `text`"),
         ("a.csv", "id,text\na,Boil.\na,Pour, then wait.", "a.csv:3: has more cells"),
         ("a.csv", 'id,text\na,"Boil.\na,Pour.', "a.csv:2: has a stray or unclosed quote"),
         ("a.csv", "id,text\na,Boil.\nb,Fry.\na,Pour.", "a.csv:4: the rows of 'a' are not together"),
