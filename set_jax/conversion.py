@@ -30,7 +30,7 @@ WRITERS: dict[Format, Callable[[Params, Architecture, Path], object]] = {
 
 
 def convert(source: str, destination: Path, to: Format) -> list[str]:
-    """Writes a new folder, holding one network in memory at a time. Returns notes for the user."""
+    """Writes a new folder. Returns notes for the user."""
     source = str(model_folder.located(source)) if source in model_folder.SHIPPED_NAMES else source
     own, exported = (
         own_checkpoint.find(Path(source)),
@@ -41,6 +41,9 @@ def convert(source: str, destination: Path, to: Format) -> list[str]:
             notes = _convert_model(own, own.parent, draft, to)
         elif _is_export(exported):
             notes = _convert_model(exported, Path(source), draft, to)
+        elif to == "set-jax" and (model := model_folder.trained_by_t5x(source)):
+            model_folder.save(model, draft)
+            notes = []
         else:
             notes = _convert_network(Pretrained(source), draft, to)
     return [*notes, f"Wrote {destination}"]

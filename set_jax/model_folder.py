@@ -10,16 +10,17 @@ from typing import Any
 import jax
 import msgspec
 from flax.traverse_util import unflatten_dict
+from msgspec.structs import replace
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from set_jax import checksums, t5x_run
+from set_jax import checksums, pairing, t5x_run
 from set_jax import experiment as experiments
 from set_jax.errors import InputError
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method
 from set_jax.methods.registry import build_method
-from set_jax.methods.set.method import PARTS, SHARED, network
+from set_jax.methods.set.method import PARTS, SHARED
 from set_jax.model import Model
 from set_jax.procedure import SCHEMES, Scheme, check_scheme_name
 from set_jax.t5 import adapters, base_cache, int8, t5x_arrays
@@ -75,7 +76,7 @@ def save(model: Model, folder: Path) -> None:
         name: Path(path).name for name, path in paths.items() if path and Path(path).is_absolute()
     }
     names |= {"mixture_or_task_module": None} | ({"pretrained": base} if base else {})
-    portable = msgspec.structs.replace(experiment, **names)
+    portable = replace(experiment, **names)
     (draft / GIN).write_text(portable.gin(), "utf-8")
     manifest = _Manifest(
         FORMAT_VERSION,
@@ -104,36 +105,25 @@ def load(name: str | Path, overrides: Mapping[str, Any]) -> Model:
     for setting in overrides.keys() - PREDICTION_SETTINGS:
         cause = f"a trained model takes only {', '.join(PREDICTION_SETTINGS)}"
         raise InputError(cause, f"--gin.{setting}")
-    models = [_load(folder, overrides) for folder in _find(name)]
-    if len(models) > 1:
-        return _paired(models[0], models[1], name)
-    if part := _only_part(models[0]):
-        cause = f"was trained on {part}s alone; give a folder with two runs, state and location"
-        raise InputError(cause, name)
-    return models[0]
+    return pairing.joined([_load(folder, overrides) for folder in _find(name)], name)
 
 
-def _paired(state: Model, location: Model, source: str | Path) -> Model:
-    def manner(method: Method) -> tuple:
-        settings = method.experiment
-        return method.t5.architecture, method.scheme, settings.prompts, settings.num_states
-
-    if _only_part(state) == "location" or _only_part(location) == "state":
-        raise InputError("its runs state and location were not trained on those", source)
-    if manner(state.method) != manner(location.method):
-        raise InputError("its two runs differ in their network, label scheme or prompts", source)
-    weights = network(state.weights, "state"), network(location.weights, "location")
-    return state._replace(weights=dict(zip(PARTS, weights, strict=True)))
-
-
-def _only_part(model: Model) -> str | None:
-    task = model.method.experiment.mixture_or_task_name or ""
-    return next((part for part in PARTS if task.endswith(f"_{part}")), None)
+def trained_by_t5x(name: str | Path) -> Model | None:
+    """The model that T5X's runs there make up, if any, with its weights as stored."""
+    checkpoints = [found for folder in _find(name) if (found := _t5x_checkpoint(folder))]
+    if len(checkpoints) == 1:  # A plain T5 has no settings, and half a model converts as one.
+        run = checkpoints[0].parent
+        if not (run / t5x_run.SETTINGS).exists() or pairing.only_part(t5x_run.experiment(run)):
+            return None
+    elif len(checkpoints) != len(PARTS):
+        return None
+    return pairing.joined([t5x_run.model(checkpoint, {}) for checkpoint in checkpoints], name)
 
 
 def _load(folder: Path, overrides: Mapping[str, Any]) -> Model:
     if checkpoint := _t5x_checkpoint(folder):
-        return _load_t5x(checkpoint, overrides)
+        model = t5x_run.model(checkpoint, overrides)
+        return model._replace(weights={SHARED: _placed(model.method, model.weights[SHARED], {})})
     manifest = _read_manifest(folder)
     checksums.verify(folder)
     experiment = experiments.load(
@@ -160,15 +150,6 @@ def _placed(method: Method, own: Params, base: Params, cache_name: str | None = 
     # The entity finder reads an adapted encoder without its adapters, which the kernels include.
     rest = own if method.adapts_base else int8.not_replaced(own, kernels)
     return place_parameters(method.mesh, method.rounded(rest) | {int8.COLLECTION: kernels})
-
-
-def _load_t5x(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:
-    experiment = experiments.load([], {**t5x_run.settings(checkpoint.parent), **overrides})
-    notes, source = t5x_run.notes(checkpoint.parent), Pretrained(str(checkpoint))
-    method = build_method(
-        experiment, source.architecture(), source.vocabulary(), SCHEMES[notes.label_scheme]
-    )
-    return Model(method, {SHARED: _placed(method, source.params(), {})}, notes.calibration)
 
 
 def scheme(name: str | Path) -> Scheme:
@@ -223,6 +204,9 @@ def _read_manifest(folder: Path) -> _Manifest:
     if not path.is_file():
         for run in by_seed(folder).values():
             raise InputError(f"holds a run for each seed; name one, such as {run}", folder)
+        for present, absent in (PARTS, PARTS[::-1]):
+            if (folder / present).is_dir():
+                raise InputError(f"has the run {present}, but needs {absent} beside it", folder)
         raise InputError(f"not a model folder or a finished run: it has no {MANIFEST}", folder)
     if (version := checksums.read_json(path, _Version).format_version) > FORMAT_VERSION:
         raise InputError(f"format version {version} needs a newer set-jax", path)

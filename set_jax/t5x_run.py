@@ -1,5 +1,6 @@
-"""What a T5X `MODEL_DIR` tells besides weights: how its model was asked, and how to decode it."""
+"""Reads a T5X `MODEL_DIR`: how its model was asked, how to decode it, and the model itself."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,13 @@ from set_jax import checksums
 from set_jax import experiment as experiments
 from set_jax.data import datasets
 from set_jax.errors import InputError
+from set_jax.methods.registry import build_method
 from set_jax.methods.set import decoding, written
-from set_jax.procedure import check_scheme_name
+from set_jax.methods.set.method import SHARED
+from set_jax.model import Model
+from set_jax.procedure import SCHEMES, check_scheme_name
 from set_jax.t5 import own_checkpoint
+from set_jax.t5.pretrained import Pretrained
 
 CONFIG = "config.gin"  # T5X writes this.
 # Our gin files add these, since eval.py and infer.py replace the config.gin where they write.
@@ -43,6 +48,19 @@ def settings(run: Path) -> dict[str, Any]:
     if path.parent != run and run.name in written.KINDS:  # One network of an exported pair.
         resolved["MIXTURE_OR_TASK_NAME"] = f"{task_prefix(resolved['DATASET'])}_{run.name}"
     return {name: resolved[name] for name in _KEPT}
+
+
+def experiment(run: Path, **overrides: Any) -> experiments.Experiment:
+    return experiments.load([], settings(run) | overrides)
+
+
+def model(checkpoint: Path, overrides: Mapping[str, Any]) -> Model:
+    """Its weights are on the host, as they were stored."""
+    run, source = checkpoint.parent, Pretrained(str(checkpoint))
+    chosen, noted = experiment(run, **overrides), notes(run)
+    scheme = SCHEMES[noted.label_scheme]
+    method = build_method(chosen, source.architecture(), source.vocabulary(), scheme)
+    return Model(method, {SHARED: source.params()}, noted.calibration)
 
 
 def task_prefix(dataset: str) -> str:

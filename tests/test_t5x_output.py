@@ -5,7 +5,7 @@ import shutil
 
 import msgspec
 import pytest
-from tiny_runs import EXAMPLES, PARTS, run_python
+from tiny_runs import EXAMPLES, PARTS, digests, run_python
 
 from set_jax.data import datasets
 from set_jax.methods.set import written
@@ -105,7 +105,7 @@ def test_output_that_is_partial_mixed_or_of_another_split_is_refused(refusal, de
     (states,) = write_output(tmp_path, dev, kinds=["state"]).iterdir()
     assert "no location for 'cream' in step 0 of procedure '9'" in refusal("score", tmp_path, *DEV)
     write_output(tmp_path, dev)
-    assert "which 'crf' needs" in refusal("score", tmp_path, *DEV, "--gin.DECODING=crf")
+    assert "t5x/infer_scores.gin" in refusal("score", tmp_path, *DEV, "--gin.DECODING=crf")
     assert "cannot be 'risk'" in refusal("score", tmp_path, *DEV, "--gin.DECODING=risk")
     assert "about the test split" in refusal(
         "score", tmp_path, "--dataset", EXAMPLES, "--split=test"
@@ -142,6 +142,19 @@ def test_two_t5x_runs_or_an_export_track_as_the_model_does(cli, finished_run, tw
     assert tracked(cli, two_runs) == tracked(cli, tmp_path / "export") == expected
 
 
+def test_t5x_runs_convert_to_a_model_folder(cli, finished_run, two_runs, tmp_path):
+    assert cli("convert", two_runs, tmp_path / "back", "--to=set-jax").code == 0
+    assert tracked(cli, tmp_path / "back") == tracked(cli, finished_run)
+    for name in ("state.safetensors", "location.safetensors"):
+        assert digests(tmp_path / "back")[name] == digests(finished_run / "model")[name]
+    run = two_runs / "state"
+    for task, manifest in (("dataset_state", "t5.json"), ("dataset", "model.json")):
+        (run / "set_jax.gin").write_text(f"DATASET = '{EXAMPLES}'\nMIXTURE_OR_TASK_NAME = '{task}'")
+        assert cli("convert", run, tmp_path / task, "--to=set-jax").code == 0
+        assert (tmp_path / task / manifest).exists()
+    assert tracked(cli, tmp_path / "dataset") == tracked(cli, run)
+
+
 def test_half_a_model_or_runs_that_do_not_go_together_are_refused(refusal, two_runs):
     def cause(model):
         return refusal("evaluate", "--model", model, *DEV)
@@ -154,3 +167,5 @@ def test_half_a_model_or_runs_that_do_not_go_together_are_refused(refusal, two_r
     assert "were not trained on those" in cause(two_runs)
     (two_runs / "state/config.gin").unlink()
     assert "has no config.gin" in cause(two_runs)
+    shutil.rmtree(two_runs / "state")
+    assert "needs state beside it" in cause(two_runs)

@@ -103,7 +103,8 @@ class Reader:
                 rows.append([scores[target] for target in targets])
                 continue
             if scores or kind not in ("raw", "rules"):
-                raise self._missing(f"score of each state, which {kind!r} needs,", entity, step)
+                advice = f"{kind!r} needs the output of t5x/infer_scores.gin too"
+                raise self._missing("score of each state", entity, step, advice)
             text = self._text("state", entity, step)
             fallback = "prior" if self._prompts.scheme == PROPARA else OUTSIDE
             text = text if text in targets else self._prompts.state_target(fallback)
@@ -133,17 +134,16 @@ class Reader:
 
     def _text(self, kind: Kind, entity: int, step: int) -> str:
         if (text := self._answers.texts.get(self._question(kind, entity, step))) is None:
-            raise self._missing(kind, entity, step)
+            raise self._missing(kind, entity, step, f"infer the {kind}s into the same folder")
         return text.strip()
 
     def _question(self, kind: Kind, entity: int, step: int | None) -> Question:
         return Question(kind, self._procedure.id, self._digest, entity, step)
 
-    def _missing(self, what: str, entity: int, step: int) -> LookupError:
+    def _missing(self, what: str, entity: int, step: int, advice: str) -> LookupError:
         name = self._procedure.entities[entity]
-        return MissingAnswerError(
-            f"has no {what} for {name!r} in step {step} of procedure {self._procedure.id!r}"
-        )
+        cell = f"{name!r} in step {step} of procedure {self._procedure.id!r}"
+        return MissingAnswerError(f"has no {what} for {cell}; {advice}")
 
 
 class MissingAnswerError(LookupError):
