@@ -11,6 +11,7 @@ from set_jax.errors import InputError
 
 ABSENT = "-"
 UNKNOWN = "?"
+LOCATION_ADVICE = f"write {UNKNOWN!r} for unknown or {ABSENT!r} for absent"
 
 MAX_STEPS = 2_000
 MAX_ENTITIES = 500
@@ -35,6 +36,8 @@ class Procedure:
     def __post_init__(self) -> None:
         if not self.steps:
             raise self.error("has no steps")
+        if not all(isinstance(text, str) for text in (*self.steps, *self.entities)):
+            raise self.error("has a step or an entity that is not a string")
         try:
             size = sum(len(text.encode()) for text in (*self.steps, *self.entities))
         except UnicodeEncodeError:
@@ -236,11 +239,17 @@ class Grid:
         if len(track.states) != steps:
             return f"has {len(track.states)} states for {steps} steps"
         if not all(location.strip() for location in track.locations):
-            return f"has an empty location; write {UNKNOWN!r} for unknown or {ABSENT!r} for absent"
+            return f"has an empty location; {LOCATION_ADVICE}"
         return self.scheme.contradiction(track)
 
     def __getitem__(self, entity: str) -> Track:
-        return {track.name: track for track in self.tracks}[entity]
+        """By its whole name, or by an alias that no other entity has."""
+        if whole := {track.name: track for track in self.tracks}.get(entity):
+            return whole
+        found = [track for track in self.tracks if entity in aliases(track.name)]
+        if len(found) != 1:
+            raise KeyError(f"{entity!r} is not one entity among {list(self.procedure.entities)}")
+        return found[0]
 
     def rows(self) -> Iterator[Row]:
         for track in self.tracks:

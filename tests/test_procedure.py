@@ -85,6 +85,16 @@ def test_a_grid_needs_a_track_for_each_entity_in_order(names):
         Grid(Procedure("p", ("Wait.",), ("a", "b")), tracks)
 
 
+def test_a_track_is_found_by_an_alias_that_is_its_own():
+    names = "brown sugar; sugar", "icing sugar; sugar", "unsalted butter; butter"
+    tracks = tuple(Track(name, ("exist",), ("?", "?")) for name in names)
+    grid = Grid(Procedure("1", ("Wait.",), names), tracks)
+    assert (grid["butter"], grid["icing sugar"], grid[names[0]]) == tracks[::-1]
+    for name in ("sugar", "salt"):
+        with pytest.raises(KeyError, match="is not one entity among"):
+            grid[name]
+
+
 def test_a_move_may_end_where_it_began():
     track = Track("water", ("move", "exist"), ("?", "?", "?"))
     grid = Grid(TWO_STEPS, (track,))

@@ -74,12 +74,22 @@ def test_no_procedures_give_no_grids(tracker):
         (["Boil the water."], "water", "a list of strings"),
         (["..."], None, "has no words that could name an entity"),
         ([], ["water"], "has no steps"),
+        (["Stir.", None], ["water"], "is not a string"),
         (["Stir."], ["hot " * 600], "is too long for the model"),
     ],
 )
 def test_bad_input_is_refused(tracker, steps, entities, cause):
     with pytest.raises(InputError, match=cause):
         tracker.track(steps, entities)
+
+
+def test_a_call_that_is_meant_for_the_other_method_is_refused(tracker, procedures):
+    for steps in (procedures[0], iter(procedures)):
+        with pytest.raises(InputError, match="give procedures to track_all"):
+            tracker.track(steps)
+    for given in ("tea.txt", procedures[0], ["Boil the water."]):
+        with pytest.raises(InputError, match=r"set_jax\.read\(path\)"):
+            list(tracker.track_all(given))
 
 
 def test_the_procedure_at_fault_is_named(tracker, procedures):

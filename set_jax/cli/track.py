@@ -75,6 +75,8 @@ def _report(tally: "Tally", output: str) -> None:
     console.print(f"Tracked {tally.records - tally.errors:,} of {tally.records:,} into {folder}/")
     if tally.parts_left:
         console.print(f"Parts that other shards have yet to write: {tally.parts_left:,}")
+    else:
+        console.print("Every part of the job is written")
     if tally.errors:
         console.print(f"Bad records: {tally.errors:,}, listed in {folder}/errors/")
         raise typer.Exit(1)

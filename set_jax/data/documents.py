@@ -31,7 +31,8 @@ def read(
     `entities` replaces the documents' own, and `format` their extensions.
     """
     if isinstance(entities, str):
-        raise InputError(f"`entities` must be a list of names, such as [{entities!r}]")
+        example = [name.strip() for name in entities.split(",")]
+        raise InputError(f"`entities` must be a list of names, such as {example}")
     names = None if entities is None else tuple(entities)
     return (record.parse() for record in records(sources.find([path], format), names))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from set_jax.errors import InputError
-from set_jax.procedure import Procedure
+from set_jax.procedure import LOCATION_ADVICE, Procedure
 
 MAX_NESTING = 50
 TOO_DEEP = f"has JSON nested more than {MAX_NESTING} deep"
@@ -39,7 +39,8 @@ def decode_line(text: str, source: str, line: int) -> Any:
     except RecursionError:
         raise InputError(TOO_DEEP, source, line) from None
     except msgspec.DecodeError as error:
-        raise InputError(f"{error}; each line must be one JSON object", source, line) from None
+        cause = f"each line must be one JSON object, and this is not ({error})"
+        raise InputError(cause, source, line) from None
 
 
 def shallow(value: Any, text: str) -> Any:
@@ -62,7 +63,8 @@ def entry_of(value: Any, default_id: str, source: str, line: int | None) -> Entr
         fields = msgspec.convert(value, _Fields)
         str(fields.id).encode()  # An escape in JSON may be half of a character.
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"is not a procedure: {error}", source, line) from None
+        advice = f"; {LOCATION_ADVICE}" if ".locations[" in str(error) else ""
+        raise InputError(f"is not a procedure: {error}{advice}", source, line) from None
     entities = [Entity(item) if isinstance(item, str) else item for item in fields.entities or ()]
     id = fields.id
     if isinstance(id, float) and id.is_integer():  # As pandas writes a column with gaps.

@@ -9,6 +9,8 @@ from set_jax.errors import InputError
 from set_jax.model import CHUNK, Model
 from set_jax.procedure import Grid, Procedure
 
+_NOT_PROCEDURES = "track_all takes a list or a stream of procedures, such as set_jax.read(path)"
+
 
 class Tracker:
     def __init__(self, model: Model) -> None:
@@ -31,8 +33,19 @@ class Tracker:
     def track(self, steps: Sequence[str], entities: Sequence[str] | None = None) -> Grid:
         if isinstance(steps, str) or isinstance(entities, str):
             raise InputError("steps and entities must each be a list of strings, not one string")
-        return next(self.track_all([Procedure("procedure", tuple(steps), tuple(entities or ()))]))
+        texts: tuple = (steps,) if isinstance(steps, Procedure) else tuple(steps)
+        if any(isinstance(text, Procedure) for text in texts):
+            raise InputError("track takes one procedure's steps; give procedures to track_all")
+        return next(self.track_all([Procedure("procedure", texts, tuple(entities or ()))]))
 
     def track_all(self, procedures: Iterable[Procedure]) -> Iterator[Grid]:
         """Yields a grid for each procedure, in order, reading only a little ahead."""
-        return self._model.predict(procedures)
+        if isinstance(procedures, (str, Path, Procedure)):
+            raise InputError(_NOT_PROCEDURES)
+        return self._model.predict(map(_checked, procedures))
+
+
+def _checked(procedure: object) -> Procedure:
+    if not isinstance(procedure, Procedure):
+        raise InputError(_NOT_PROCEDURES)
+    return procedure

@@ -1,11 +1,13 @@
 """What a grid says in each step, in the terms that people are shown under any label scheme."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
-from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Track
+from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Track, aliases
 
 LOW_CONFIDENCE = 0.5
 
@@ -94,3 +96,14 @@ def absence(grid: Grid) -> str:
 def printable(text: str) -> str:
     """Users' text with its control characters spelt out."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def with_short_names(grid: Grid) -> Grid:
+    """Each entity goes by its first alias, unless another would too."""
+    firsts = [own[0] if (own := aliases(name))[1:] else name for name in grid.procedure.entities]
+    uses, pairs = Counter(firsts), zip(firsts, grid.procedure.entities, strict=True)
+    names = tuple(first if uses[first] == 1 else name for first, name in pairs)
+    if names == grid.procedure.entities:
+        return grid
+    tracks = tuple(replace(each, name=name) for each, name in zip(grid.tracks, names, strict=True))
+    return replace(grid, procedure=replace(grid.procedure, entities=names), tracks=tracks)

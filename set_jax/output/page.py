@@ -12,7 +12,7 @@ from set_jax.procedure import ABSENT, UNKNOWN, Grid
 
 
 def write(grids: Iterable[Grid], file: TextIO) -> None:
-    render("report.html", file, grids=grids)
+    render("report.html", file, grids=map(cells.with_short_names, grids))
 
 
 def render(template: str, file: TextIO, **values: Any) -> None:

@@ -47,7 +47,7 @@ def write(grids: Iterable[Grid], file: TextIO) -> None:
     console = Console(file=file, force_jupyter=False)
     console.width = width = max(console.width, _MIN_CONSOLE_WIDTH)
     legend: dict[str, str] = {}
-    for grid in grids:
+    for grid in map(cells.with_short_names, grids):
         title: _Row = ([_field(grid.procedure.id, "bold")], [width])
         for part in ([title], _step_rows(grid, width), _summary_rows(grid, width)):
             segments = (segment for row in part for segment in _segments(console, row))

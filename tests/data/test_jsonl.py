@@ -75,6 +75,7 @@ def test_stale_states_get_advice_but_do_not_stop_tracking(file_of, states):
         ({"steps": STEPS}, "has no `entities`"),
         (water(), "has no `locations` for 'water'"),
         (water(locations=["?"]), "needs 3: one for the start and one after each step$"),
+        (water(locations=["?", None, "?"]), "write '\\?' for unknown"),
         (water(locations=["?", "", "?"]), "has an empty location"),
         ({"steps": ["a"], "entities": [{"name": "b", "locations": ["?", "?"]}] * 2}, "'b' twice"),
     ],

@@ -24,6 +24,12 @@ def rows_of(grid):
     return [re.split(r"\s{2,}", line.strip()) for line in shown(grid).splitlines()]
 
 
+def test_an_entity_goes_by_its_first_alias_unless_another_has_it():
+    grid = grid_of(["Wait."], dict.fromkeys(("sea salt; salt", "oil", "oil; fat"), ("?", "pan")))
+    assert rows_of(grid)[1] == ["Step", "sea salt", "oil", "oil; fat"]
+    assert "sea salt;" not in shown(grid) + written("html", grid)
+
+
 def test_changes_are_marked_without_colour():
     grid = grid_of(["Brew.", "Wait.", "Pour.", "Drink."], {"tea": ["-", "pot", "pot", "mug", "-"]})
     rows = rows_of(grid)
