@@ -59,7 +59,7 @@ def traced(
     source = {SOURCE: axis(experiment.input_length)}
     table = axis(experiment.input_length, "to_end")
     choices = {"choices": table | {"starts": table["tokens"].update(dtype=bool)}}
-    slots = answering.slots_on(mesh)
+    slots = answering.SLOTS
     return state, {
         "training": updates.trace(experiment, loss, state, {}, key, stint),
         "states": answering._score_states.trace(t5, state.params, np.arange(6), source, slots),

@@ -114,7 +114,8 @@ def _unpadded(lengths: Sequence[int], slots: int) -> _Plan:
         return [[batch[at] for at in row] for row in rows]
 
     batches = list(map(in_rows, filled[tokens]))
-    return _Plan(batches, _rung(max(map(len, batches))), row_length, tokens)
+    rows = max(map(len, batches))
+    return _Plan(batches, min(_rung(rows), -(-rows // 4) * 4), row_length, tokens)
 
 
 def _rung(count: int) -> int:

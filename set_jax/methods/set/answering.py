@@ -6,17 +6,19 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import AbstractMesh, Mesh
+from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from set_jax.mesh import is_one_cpu
 from set_jax.methods.set.examples import Questions
 from set_jax.methods.words import Place
-from set_jax.packing import SOURCE, Batch, Example
+from set_jax.packing import SOURCE, Batch, Example, ladder
 from set_jax.prediction import map_packed
 from set_jax.t5 import generation
 from set_jax.t5.network import T5, Params, variables
 from set_jax.t5.vocabulary import END, PAD
+
+SLOTS = 4  # The most questions in a packed row.
 
 
 def loss(t5: T5, params: Params, batch: Batch, key: PRNGKeyArray | None) -> tuple[Array, Array]:
@@ -60,15 +62,14 @@ def free_answers(
     return [[t for t in row[slot].tolist() if t not in (PAD, END)] for row, _, slot in answers]
 
 
-def slots_on(mesh: Mesh | AbstractMesh) -> int:
-    """Questions in a row. The decoder works on unused slots too, and a CPU skips padding anyway."""
-    return 2 if is_one_cpu(mesh) else 4
-
-
 def _answers(
     answer: Callable[..., PyTree], examples: Sequence[Example], mesh: Mesh
 ) -> list[tuple[PyTree, Batch, int]]:
-    return map_packed(partial(answer, slots=slots_on(mesh)), examples, mesh, slots_on(mesh))
+    slots = SLOTS
+    if examples and is_one_cpu(mesh):  # Its encoder skips padding; its decoder skips no slot.
+        lengths = [example.length() for example in examples]
+        slots = min(ladder(max(lengths)) * len(lengths) // sum(lengths), SLOTS)
+    return map_packed(partial(answer, slots=slots), examples, mesh, slots)
 
 
 @partial(jax.jit, static_argnames=("t5", "length", "size", "slots"))
