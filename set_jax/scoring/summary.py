@@ -1,5 +1,6 @@
 """Answers the four document-level questions from one paragraph's rows."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -57,14 +58,6 @@ class Summary(NamedTuple):
     moves: list[Move]
 
 
-class _History(NamedTuple):
-    """One participant's T actions and T+1 locations, which may contradict each other."""
-
-    name: str
-    actions: list[str]
-    locations: list[str]
-
-
 class _Change(NamedTuple):
     """A participant coming into or going out of existence."""
 
@@ -72,25 +65,45 @@ class _Change(NamedTuple):
     place: str
 
 
+class History:
+    """What one participant's T actions and T+1 locations show. They may contradict each other."""
+
+    def __init__(self, name: str, actions: list[str], locations: list[str]) -> None:
+        self.name, self.is_input, self.is_output = name, _is_input(actions), _is_output(actions)
+        self.moves: list[Move] = []
+        self.created: dict[int, _Change] = {}  # By step.
+        self.destroyed: dict[int, _Change] = {}
+        for step, (before, after) in enumerate(pairwise(locations), 1):
+            if actions[step - 1] == "MOVE" or NULL != before != after != NULL:
+                self.moves.append(Move(name, before, after, step))
+            if before == NULL != after:
+                self.created[step] = _Change(name, after)
+            elif after == NULL != before:
+                self.destroyed[step] = _Change(name, before)
+
+
 def summarise(paragraph: Paragraph) -> Summary:
     steps = last_step(paragraph)
-    histories = [_history(participant, rows, steps) for participant, rows in paragraph.items()]
+    return of_histories([_history(name, rows, steps) for name, rows in paragraph.items()], steps)
+
+
+def of_histories(histories: list[History], steps: int) -> Summary:
     return Summary(
-        inputs=[Participant(each.name) for each in histories if _is_input(each.actions)],
-        outputs=[Participant(each.name) for each in histories if _is_output(each.actions)],
+        inputs=[Participant(each.name) for each in histories if each.is_input],
+        outputs=[Participant(each.name) for each in histories if each.is_output],
         conversions=list(_conversions(histories, steps)),
-        moves=[move for history in histories for move in _moves(history)],
+        moves=[move for history in histories for move in history.moves],
     )
 
 
-def _history(participant: str, rows: dict[int, Row], steps: int) -> _History:
+def _history(participant: str, rows: dict[int, Row], steps: int) -> History:
     actions, locations = ["NONE"] * steps, [UNK] * (steps + 1)
     for step, row in rows.items():
         actions[step - 1], locations[step] = row.action, evaluator_word(row.after)
     if 1 in rows:  # The evaluator ignores every other row's `before`.
         locations[0] = evaluator_word(rows[1].before)
     name = OR.join(alias.strip() for alias in participant.split(";"))
-    return _History(name, actions, locations)
+    return History(name, actions, locations)
 
 
 def _is_input(actions: list[str]) -> bool:
@@ -109,23 +122,15 @@ def _occurs(actions: list[str], wanted: str, not_after: set[str], not_before: se
     )
 
 
-def _moves(history: _History) -> Iterator[Move]:
-    for step, (before, after) in enumerate(pairwise(history.locations), 1):
-        if history.actions[step - 1] == "MOVE" or NULL != before != after != NULL:
-            yield Move(history.name, before, after, step)
-
-
-def _conversions(histories: list[_History], steps: int) -> Iterator[Conversion]:
-    created: list[list[_Change]] = [[] for _ in range(steps + 1)]
-    destroyed: list[list[_Change]] = [[] for _ in range(steps + 1)]
+def _conversions(histories: list[History], steps: int) -> Iterator[Conversion]:
+    created: dict[int, list[_Change]] = defaultdict(list)
+    destroyed: dict[int, list[_Change]] = defaultdict(list)
     for history in histories:
-        for step, (before, after) in enumerate(pairwise(history.locations), 1):
-            if before == NULL != after:
-                created[step].append(_Change(history.name, after))
-            elif after == NULL != before:
-                destroyed[step].append(_Change(history.name, before))
+        for own, by_step in ((history.created, created), (history.destroyed, destroyed)):
+            for step, change in own.items():
+                by_step[step].append(change)
 
-    for step in range(1, steps + 1):
+    for step in sorted({*created, *destroyed}):
         lost, gained = destroyed[step], created[step]
         lost_names, gained_names = _names(lost), _names(gained)
         # A conversion may span two steps, though officially never the last two.

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 from set_jax.methods.chain import UNSEEN
 from set_jax.methods.grid.decoding import Lattice
 from set_jax.methods.grid.places import NO_PLACE
-from set_jax.procedure import ABSENT, PROPARA, Row
-from set_jax.scoring.summary import summarise
+from set_jax.procedure import PROPARA
+from set_jax.scoring.common import NULL
+from set_jax.scoring.summary import History, of_histories
 
 Path = tuple[int, ...]
 Answer = tuple[Any, ...]  # The items of one of a summary's lists.
@@ -44,7 +44,14 @@ class Expectation:
         self._shares = np.array([*counts.values()]) / len(golds)
         self._holds = np.array([[item in own for item in items] for own in map(set, counts)])
         self._sizes = self._holds.sum(1)
-        self._similarities = cache(lambda item: [item.similarity(other) for other in items])
+
+        @cache
+        def matches(item: Any) -> tuple[np.ndarray, np.ndarray]:
+            """Its similarity to each item, and the greatest within each gold."""
+            alike = np.array([item.similarity(other) for other in items])
+            return alike, (alike * self._holds).max(1, initial=0)
+
+        self._matches = matches
         self._known: dict[Answer, float] = {}
 
     def of(self, answer: Answer) -> float:
@@ -56,8 +63,8 @@ class Expectation:
         """For each gold, what `scoring.document.precision_and_recall` gives."""
         if not answer:
             return 1.0, self._sizes == 0
-        alike = np.array([self._similarities(item) for item in answer])
-        precision = (alike[:, None] * self._holds).max(2, initial=0).mean(0)
+        alike, best = map(np.array, zip(*map(self._matches, answer), strict=True))
+        precision = best.mean(0)
         recall = self._holds @ alike.max(0) / self._sizes.clip(1) + (self._sizes == 0)
         return precision, np.where(self._sizes == len(answer), precision, recall)
 
@@ -66,19 +73,17 @@ def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
     """Samples grids as stand-ins for the gold one, then improves one entity at a time on them."""
     random = np.random.default_rng(0)
     samples = [each.chain.sample(each.emissions, SAMPLES, random) for each in lattices]
+    words = list(map(_scorers_words, lattices))
 
     @cache
-    def rows(entity: int, path: Path) -> dict[int, Row]:
-        lattice = lattices[entity]
-        places = [ABSENT if p == NO_PLACE else str(p) for p in lattice.places[list(path)]]
-        actions = [PROPARA.action(PROPARA.states[s]) for s in lattice.states[list(path[1:])]]
-        changes = enumerate(zip(actions, pairwise(places), strict=True), 1)
-        return {step: Row("", step, "", action, *move) for step, (action, move) in changes}
+    def history(entity: int, path: Path) -> History:
+        actions, places = words[entity]
+        return History(str(entity), [actions[n] for n in path[1:]], [places[n] for n in path])
 
     @cache
     def answers(paths: tuple[Path, ...]) -> list[Answer]:
-        paragraph = {str(entity): rows(entity, path) for entity, path in enumerate(paths)}
-        return [tuple(answer) for answer in summarise(paragraph)]
+        histories = [history(entity, path) for entity, path in enumerate(paths)]
+        return [tuple(answer) for answer in of_histories(histories, len(paths[0]) - 1)]
 
     grids = zip(*(map(tuple, paths.tolist()) for paths in samples), strict=True)
     questions = [Expectation(sampled) for sampled in zip(*map(answers, grids), strict=True)]
@@ -93,6 +98,12 @@ def least_risk_paths(lattices: Sequence[Lattice]) -> list[Path]:
             ((*best[:entity], path, *best[entity + 1 :]) for path in options[entity]), key=gain
         )
     return list(best)
+
+
+def _scorers_words(lattice: Lattice) -> tuple[list[str], list[str]]:
+    """Each node's action and place."""
+    actions = [PROPARA.action(PROPARA.states[state]) for state in lattice.states.tolist()]
+    return actions, [NULL if place == NO_PLACE else str(place) for place in lattice.places.tolist()]
 
 
 def _alternatives(lattice: Lattice, samples: np.ndarray) -> list[Path]:
