@@ -1,10 +1,11 @@
 """Runs a network over many examples: sizes the batches, and keeps the devices busy."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import NamedTuple
 
 import jax
 from jax.sharding import Mesh
@@ -20,6 +21,7 @@ UNPADDED_TOKENS = 2048  # In a CPU's batch. More would not fit its cache.
 BATCH_OVERHEAD = 128  # Reading the weights takes a CPU as long as this many tokens.
 
 Rows = list[list[int]]  # The indices of the examples in each.
+Result = tuple[PyTree, Batch, int]  # An example's row of the output and of the batch, and its slot.
 
 
 class _Plan(NamedTuple):
@@ -31,14 +33,22 @@ class _Plan(NamedTuple):
 
 def map_packed(
     function: Callable[[Batch], PyTree], examples: Sequence[Example], mesh: Mesh, slots: int
-) -> list[tuple[PyTree, Batch, int]]:
-    """Runs a function over packed batches, all of one shape.
+) -> list[Result]:
+    """What `as_finished` yields, in the order of the examples."""
+    results = dict(as_finished(function, examples, mesh, slots))
+    return [results[index] for index in range(len(examples))]
 
-    On one CPU, a batch's source also has the `sequences` that an encoder takes. Returns, for each
-    example in order, its row of the output and of the batch, and its slot there.
+
+def as_finished(
+    function: Callable[[Batch], PyTree], examples: Sequence[Example], mesh: Mesh, slots: int
+) -> Iterator[tuple[int, Result]]:
+    """Runs a function over packed batches, all of one shape, and yields each example by its index.
+
+    The devices work on while the caller does. On one CPU, a batch's source also has the `sequences`
+    that an encoder takes.
     """
     if not examples:
-        return []
+        return
     on_one_cpu = is_one_cpu(mesh)
     sizes = [each.length() for each in examples]
     plan = _unpadded(sizes, slots) if on_one_cpu else _padded(sizes, slots, shards(mesh, "batch"))
@@ -48,7 +58,6 @@ def map_packed(
         for axis in examples[0].features
     } | {SOURCE: plan.row_length}
 
-    results: list[Any] = [None] * len(examples)
     running: deque[tuple[Rows, Batch, Callable[[], PyTree]]] = deque()
 
     def launch(batch: Batch) -> PyTree:
@@ -65,13 +74,13 @@ def map_packed(
             return threads.submit(lambda: fetch(launch(batch))).result
         return partial(fetch, launch(batch))
 
-    def collect() -> None:
+    def collect() -> Iterator[tuple[int, Result]]:
         rows, batch, finish = running.popleft()
         outputs = finish()
         for number, row in enumerate(rows):
-            own = jax.tree.map(lambda array, number=number: array[number], (outputs, batch))
+            output, given = jax.tree.map(itemgetter(number), (outputs, batch))
             for slot, index in enumerate(row):
-                results[index] = (*own, slot)
+                yield index, (output, given, slot)
 
     with ThreadPoolExecutor(2) as threads:
         for rows in plan.batches:
@@ -79,10 +88,9 @@ def map_packed(
             batch = pack(filled + [[]] * (plan.rows - len(rows)), lengths)
             running.append((rows, batch, begin(batch)))
             if len(running) > 2:  # The host stays this far ahead of the devices.
-                collect()
+                yield from collect()
         while running:
-            collect()
-    return results
+            yield from collect()
 
 
 def _padded(lengths: Sequence[int], slots: int, devices: int) -> _Plan:

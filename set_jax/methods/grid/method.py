@@ -1,6 +1,6 @@
 """The grid model: one encoder pass reads a procedure and answers for every entity and step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import jax
@@ -81,20 +81,36 @@ class GridMethod(Method):
             for each in procedures
         ]
 
-    def evidence(self, weights: Weights, layouts: Sequence[Layout]) -> list[list[Evidence]]:
-        """For each procedure and entity, averaged over the members."""
+    def evidence(
+        self, weights: Weights, layouts: Sequence[Layout]
+    ) -> Iterator[tuple[int, list[Evidence]]]:
+        """Each layout's number and its entities' evidence, averaged over the members.
+
+        A layout comes as soon as it is read, so that it can be decoded while the others are.
+        """
         network = self._network(layouts[0].places.labels)
-        passes = [example for layout in layouts for example in layout.passes()]
+        own_passes = [list(layout.passes()) for layout in layouts]
+        owners = [number for number, own in enumerate(own_passes) for _ in own]
+        passes = [example for own in own_passes for example in own]
+        yield from ((number, []) for number, own in enumerate(own_passes) if not own)
+        found: list[dict[int, list[Evidence]]] = [{} for _ in layouts]
         members = [reading.read(network, self.mesh, params, passes) for params in weights.values()]
-        averaged = map(Evidence.average, zip(*members, strict=True))
-        return [[next(averaged) for _ in layout.procedure.entities] for layout in layouts]
+        for readings in zip(*members, strict=True):
+            (index, *_), by_member = zip(*readings, strict=True)
+            read = found[number := owners[index]]
+            read[index] = list(map(Evidence.average, zip(*by_member, strict=True)))
+            if len(read) == len(own_passes[number]):
+                yield number, [entity for index in sorted(read) for entity in read[index]]
 
     def _predict(
         self, procedures: Sequence[Procedure], weights: Weights, labels: Sequence[str], kind: str
     ) -> list[Grid]:
         layouts = self.layouts(procedures, labels)
-        pairs = zip(layouts, self.evidence(weights, layouts), strict=True)
-        return [tracks.decode(layout.places, own, kind, Weighting()) for layout, own in pairs]
+        grids = {
+            number: tracks.decode(layouts[number].places, own, kind, Weighting())
+            for number, own in self.evidence(weights, layouts)
+        }
+        return [grids[number] for number in range(len(layouts))]
 
     def _f1(
         self, gold: Sequence[Grid], weights: Weights, labels: Sequence[str], kind: str

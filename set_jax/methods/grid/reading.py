@@ -13,7 +13,7 @@ from set_jax.methods.grid.decoding import Evidence
 from set_jax.methods.grid.network import GridNetwork
 from set_jax.methods.grid.places import NO_PLACE
 from set_jax.packing import Batch, Example
-from set_jax.prediction import map_packed
+from set_jax.prediction import as_finished
 from set_jax.t5.network import Params, variables
 
 SLOTS = 8  # Passes in a packed row.
@@ -22,12 +22,13 @@ OPTIONS = 16  # The likeliest locations of a cell, which are all that leave the 
 
 def read(
     network: GridNetwork, mesh: Mesh, params: Params, passes: Sequence[Example]
-) -> Iterator[Evidence]:
-    """Yields the evidence for each entity of each pass, in order."""
-    for outputs, row, slot in map_packed(partial(_read, network, params), passes, mesh, SLOTS):
+) -> Iterator[tuple[int, list[Evidence]]]:
+    """Yields each pass's index and its entities' evidence, in an order that the passes set."""
+    results = as_finished(partial(_read, network, params), passes, mesh, SLOTS)
+    for index, (outputs, row, slot) in results:
         cells = np.flatnonzero(row["cells"]["segments"] == slot + 1)
-        for own in np.split(cells, np.flatnonzero(row["cells"]["steps"][cells] == 0)[1:]):
-            yield Evidence(*(array[own] for array in outputs))
+        by_entity = np.split(cells, np.flatnonzero(row["cells"]["steps"][cells] == 0)[1:])
+        yield index, [Evidence(*(array[own] for array in outputs)) for own in by_entity]
 
 
 @partial(jax.jit, static_argnums=0)

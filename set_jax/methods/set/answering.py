@@ -13,7 +13,7 @@ from set_jax.mesh import is_one_cpu
 from set_jax.methods.set.examples import Questions
 from set_jax.methods.words import Place
 from set_jax.packing import SOURCE, Batch, Example, ladder
-from set_jax.prediction import map_packed
+from set_jax.prediction import Result, map_packed
 from set_jax.t5 import generation
 from set_jax.t5.network import T5, Params, variables
 from set_jax.t5.vocabulary import END, PAD
@@ -64,7 +64,7 @@ def free_answers(
 
 def _answers(
     answer: Callable[..., PyTree], examples: Sequence[Example], mesh: Mesh
-) -> list[tuple[PyTree, Batch, int]]:
+) -> list[Result]:
     slots = SLOTS
     if examples and is_one_cpu(mesh):  # Its encoder skips padding; its decoder skips no slot.
         lengths = [example.length() for example in examples]
