@@ -61,7 +61,13 @@ def run_main(arguments):
 
 def run_python(script, *arguments, cwd=None, **environment):
     """Runs a script in a new process, to which the tests' reference libraries are hidden."""
-    hide = "import sys; sys.modules.update(torch=None, transformers=None)\n"
+    # As if they were not installed. A None in sys.modules would trip SciPy.
+    hide = """import sys
+from importlib.machinery import PathFinder
+def find_spec(name, path=None, target=None, find=PathFinder.find_spec):
+    return None if name in ("torch", "transformers") else find(name, path, target)
+PathFinder.find_spec = find_spec
+"""
     command = [sys.executable, "-c", hide + script, *map(str, arguments)]
     done = subprocess.run(
         command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True

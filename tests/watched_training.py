@@ -6,7 +6,6 @@ As a script, it notes them in $NOTES, and sends itself $SIGNAL as update number 
 import json
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -46,6 +45,5 @@ def interrupt(stint, done=[]):  # noqa: B006
 
 
 if __name__ == "__main__":
-    del sys.modules["torch"]  # Hidden to speed up the imports, but SciPy trips over the None.
     loop.updates = watched(Path(os.environ.get("NOTES", os.devnull)), interrupt)
     main()

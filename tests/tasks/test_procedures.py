@@ -38,7 +38,6 @@ def own_tokens(experiment):
 
 def test_importing_registers_everything_quietly_and_leaves_tensorflow_only_the_cpu():
     script = """
-del sys.modules["torch"]  # Libraries look it up to see whether it is in use.
 import jax, set_jax.tasks, seqio, tensorflow as tf
 print(*seqio.TaskRegistry.names(), *seqio.MixtureRegistry.names())
 assert {device.device_type for device in tf.config.get_visible_devices()} == {"CPU"}
