@@ -54,6 +54,8 @@ class _Manifest(_Version):
 
 def save(model: Model, folder: Path) -> None:
     """The folder appears whole or not at all."""
+    if any(int8.COLLECTION in params for params in model.weights.values()):
+        raise ValueError("int8 kernels cannot be saved; load the model with INT8=False")
     method, experiment = model.method, model.method.experiment
     draft, replaced = (folder.with_name(f".{folder.name}.{end}") for end in ("draft", "replaced"))
     shutil.rmtree(draft, ignore_errors=True)

@@ -123,13 +123,16 @@ def test_only_settings_of_prediction_can_change(model, refusal):
     assert message.startswith("--gin.NUM_STATES: a trained model takes only DECODING")
 
 
-def test_int8_kernels_are_made_on_loading_unless_turned_off(model, monkeypatch):
+def test_int8_kernels_are_made_on_loading_unless_turned_off_and_are_never_saved(model, monkeypatch):
     def has_int8(**settings):
         return ["int8" in each for each in model_folder.load(model, settings).weights.values()]
 
     monkeypatch.setattr("set_jax.t5.int8.is_faster", lambda: True)
     assert has_int8(DTYPE="float32") == has_int8(DTYPE="bfloat16", INT8=False) == [False, False]
     assert has_int8(DTYPE="bfloat16") == [True, True]
+    with pytest.raises(ValueError, match="cannot be saved"):
+        model_folder.save(model_folder.load(model, {"DTYPE": "bfloat16"}), model)
+    assert has_int8(INT8=False) == [False, False]
 
 
 def test_int8_kernels_replace_a_whole_models_floats_even_to_find_entities(model, monkeypatch):

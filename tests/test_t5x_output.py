@@ -105,7 +105,8 @@ def test_output_that_is_partial_mixed_or_of_another_split_is_refused(refusal, de
     (states,) = write_output(tmp_path, dev, kinds=["state"]).iterdir()
     assert "no location for 'cream' in step 0 of procedure '9'" in refusal("score", tmp_path, *DEV)
     write_output(tmp_path, dev)
-    assert "t5x/infer_scores.gin" in refusal("score", tmp_path, *DEV, "--gin.DECODING=crf")
+    advice = "'crf' needs the output of t5x/infer_scores.gin"
+    assert advice in refusal("score", tmp_path, *DEV, "--gin.DECODING=crf")
     assert "cannot be 'risk'" in refusal("score", tmp_path, *DEV, "--gin.DECODING=risk")
     assert "about the test split" in refusal(
         "score", tmp_path, "--dataset", EXAMPLES, "--split=test"
