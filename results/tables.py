@@ -9,7 +9,7 @@ from typing import Any
 from results import markdown, records, rows
 from set_jax.data import datasets
 from set_jax.errors import InputError
-from set_jax.procedure import Row
+from set_jax.procedure import Grid
 from set_jax.scoring import document, report, spread
 
 Scores = dict[str, Any]
@@ -86,8 +86,10 @@ def scores_of(name: str) -> Scores | None:
     """Means over the seeds, with an interval of the mean F1 over resampled procedures."""
     if not (runs := records.read(name)):
         return None
-    row, dataset, systems = rows.load()[name], _dataset(name), _systems(name, 1)
-    gold, answers = datasets.load(dataset, "test"), _answers(name)
+    row = rows.load()[name]
+    dataset = row.experiment().dataset
+    gold, answers = datasets.load(dataset, "test"), datasets.answers(dataset, "test")
+    systems = _systems(name, runs, gold, 1)
     by_mention = "mentions" in (*row.tables, *row.published)
     options: dict[str, Any] = {
         "sentence_level": datasets.has_sentence_level(dataset, "test"),
@@ -105,26 +107,24 @@ def scores_of(name: str) -> Scores | None:
 
 def difference(name: str, other: str) -> str:
     """One row's mean F1 minus another's, with the interval of a paired bootstrap."""
-    if _dataset(name) != _dataset(other):
+    known = rows.load()
+    dataset = known[name].experiment().dataset
+    if dataset != known[other].experiment().dataset:
         raise InputError(f"the rows {name!r} and {other!r} are of different data sets")
-    found = report.weighted_f1(_answers(name), [*_systems(name, 1), *_systems(other, -1)])
-    metric = "recipes" if _dataset(name) == "recipes" else "document"
+    gold, systems = datasets.load(dataset, "test"), []
+    for row, weight in ((name, 1), (other, -1)):
+        if not (runs := records.read(row)):
+            raise InputError(f"the row {row!r} is not measured yet")
+        systems += _systems(row, runs, gold, weight)
+    found = report.weighted_f1(datasets.answers(dataset, "test"), systems)
+    metric = "recipes" if dataset == "recipes" else "document"
     return "{} [{}, {}]".format(*(_percent(metric, x) for x in (found["f1"], *found["interval"])))
 
 
-def _dataset(name: str) -> str:
-    return rows.load()[name].experiment().dataset
-
-
-def _answers(name: str) -> list[Row]:
-    return datasets.answers(_dataset(name), "test")
-
-
-def _systems(name: str, weight: float) -> list[report.System]:
+def _systems(
+    name: str, runs: list[records.Record], gold: list[Grid], weight: float
+) -> list[report.System]:
     """A row's runs, which share the weight."""
-    if not (runs := records.read(name)):
-        raise InputError(f"the row {name!r} is not measured yet")
-    gold = datasets.load(_dataset(name), "test")
     predicted = ([row for grid in run.grids(gold) for row in grid.rows()] for run in runs)
     return [report.System(weight / len(runs), own, name) for own in predicted]
 
