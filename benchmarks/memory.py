@@ -19,7 +19,7 @@ from set_jax import experiment as experiments
 from set_jax.experiment import Experiment
 from set_jax.mesh import batch_sharding, make_mesh, placed_like, shards
 from set_jax.methods.set import answering
-from set_jax.packing import SOURCE
+from set_jax.packing import SOURCE, round_up
 from set_jax.t5.config import Architecture, Compute
 from set_jax.t5.network import T5
 from set_jax.training.step import Stint, TrainState, initial_state, updates
@@ -46,7 +46,7 @@ def traced(
     shapes = jax.eval_shape(lambda key: initial_state(experiment, mesh, t5.random_params(key)), key)
     state = placed_like(mesh, shapes)
     multiple = shards(mesh, "batch") * experiment.microbatches
-    rows = -(-experiment.batch_size // multiple) * multiple
+    rows = round_up(experiment.batch_size, multiple)
 
     def axis(length: int, *names: str, stack: tuple[int, ...] = ()) -> dict[str, Any]:
         sharding = batch_sharding(mesh, len(stack))

@@ -58,6 +58,15 @@ def ladder(length: int) -> int:
     return power * 3 // 4 if 4 * length <= 3 * power and power > 2 else power
 
 
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def cut(items: Sequence, size: int) -> list:
+    """Consecutive slices, of which only the last may be shorter."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def fill_rows(lengths: Sequence[int], capacity: int, slots: int) -> list[list[int]]:
     """Best-fit decreasing: the indices in each row, at most `slots` of them."""
     rows: list[list[int]] = []

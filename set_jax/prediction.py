@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import PyTree
 
 from set_jax.mesh import batch_sharding, fetch, is_one_cpu, place, shards
-from set_jax.packing import SOURCE, Batch, Example, cost, fill_rows, ladder, pack
+from set_jax.packing import SOURCE, Batch, Example, cost, cut, fill_rows, ladder, pack, round_up
 from set_jax.t5.unpadded import Sequences
 
 SHORTEST_ROW = 128
@@ -95,13 +95,13 @@ def as_finished(
 
 def _padded(lengths: Sequence[int], slots: int, devices: int) -> _Plan:
     """The cheapest of a few lengths of row."""
-    least = max(ladder(max(lengths)), SHORTEST_ROW)
+    least = _shortest_row(lengths)
 
     def plan(row_length: int) -> _Plan:
         rows = fill_rows(lengths, row_length, slots)
         share = -(-len(rows) // devices)
         size = devices * min(max(PADDED_TOKENS // row_length, 1), _rung(share))
-        return _Plan([rows[at : at + size] for at in range(0, len(rows), size)], size, row_length)
+        return _Plan(cut(rows, size), size, row_length)
 
     plans = (plan(least * quarters // 4) for quarters in range(4, 9))
     return min(plans, key=lambda each: cost(len(each.batches) * each.rows, each.row_length))
@@ -109,7 +109,7 @@ def _padded(lengths: Sequence[int], slots: int, devices: int) -> _Plan:
 
 def _unpadded(lengths: Sequence[int], slots: int) -> _Plan:
     """Fills each batch with tokens, and only then lays them in rows, whose padding costs little."""
-    row_length = max(ladder(max(lengths)), SHORTEST_ROW)
+    row_length = _shortest_row(lengths)
     most = max(UNPADDED_TOKENS, row_length)
     # A long job takes the largest size, so that its chunks share a program.
     least = most if sum(lengths) > 8 * most else row_length
@@ -123,7 +123,11 @@ def _unpadded(lengths: Sequence[int], slots: int) -> _Plan:
 
     batches = list(map(in_rows, filled[tokens]))
     rows = max(map(len, batches))
-    return _Plan(batches, min(_rung(rows), -(-rows // 4) * 4), row_length, tokens)
+    return _Plan(batches, min(_rung(rows), round_up(rows, 4)), row_length, tokens)
+
+
+def _shortest_row(lengths: Sequence[int]) -> int:
+    return max(ladder(max(lengths)), SHORTEST_ROW)
 
 
 def _rung(count: int) -> int:

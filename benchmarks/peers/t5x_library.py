@@ -21,7 +21,7 @@ from benchmarks.peers.base import Batch, Tokens
 from benchmarks.plan import PARTS, Question, Result, Work
 from set_jax import conversion
 from set_jax.experiment import Experiment
-from set_jax.packing import SOURCE, Example, ladder
+from set_jax.packing import SOURCE, Example, ladder, round_up
 from set_jax.t5.config import Architecture
 from set_jax.t5.vocabulary import END, Vocabulary
 from set_jax.training import step
@@ -159,7 +159,7 @@ def _features(packed: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]
 def _shaped(batches: Sequence[Batch]) -> list[np.ndarray]:
     arrays = []
     for sources, _ in batches:
-        length = -(-max(map(len, sources)) // _LENGTH_STEP) * _LENGTH_STEP
+        length = round_up(max(map(len, sources)), _LENGTH_STEP)
         spare: list[Tokens] = [[]] * (ladder(len(sources)) - len(sources))
         arrays.append(base.padded([*sources, *spare], length).astype(np.int32))
     return arrays

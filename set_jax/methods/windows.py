@@ -11,6 +11,7 @@ import numpy as np
 from set_jax.errors import InputError
 from set_jax.methods.mentions import may_name
 from set_jax.methods.words import Place
+from set_jax.packing import cut
 from set_jax.procedure import ABSENT, PROPARA, UNKNOWN, Grid, Procedure, Scheme, Span, Track
 
 Predict = Callable[[Sequence[Procedure]], list[Grid]]
@@ -42,8 +43,7 @@ def track(
     plans = [_Plan(procedure, reach) for procedure in procedures]
     windows = [window.procedure for plan in plans for window in plan.windows]
     try:
-        starts = range(0, len(windows), TOGETHER)
-        grids = iter([grid for at in starts for grid in predict(windows[at : at + TOGETHER])])
+        grids = iter([grid for group in cut(windows, TOGETHER) for grid in predict(group)])
     except InputError:
         if half := len(procedures) // 2:
             halves = procedures[:half], procedures[half:]

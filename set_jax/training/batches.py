@@ -9,7 +9,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from set_jax.errors import InputError
-from set_jax.packing import SOURCE, Batch, Example, cost, fill_rows, ladder, pack
+from set_jax.packing import SOURCE, Batch, Example, cost, fill_rows, ladder, pack, round_up
 from set_jax.training import shapes
 
 _SAMPLED_STEPS = 100  # To find a shape that nearly every batch fits.
@@ -137,7 +137,7 @@ class StreamedBatches:
 
     def _shape(self, batches: Sequence[list[list[Example]]]) -> tuple[int, int]:
         """The number of rows and the length of their targets."""
-        rows = -(-max(map(len, batches)) // self._row_multiple) * self._row_multiple
+        rows = round_up(max(map(len, batches)), self._row_multiple)
         targets = (sum(each.length("target") for each in row) for b in batches for row in b)
         return rows, ladder(max(targets))
 

@@ -8,6 +8,7 @@ from set_jax.methods.grid import risk
 from set_jax.methods.grid.decoding import Evidence, Lattice, Weighting
 from set_jax.methods.grid.places import NO_PLACE, UNKNOWN_PLACE, Places
 from set_jax.methods.words import Place
+from set_jax.packing import cut
 from set_jax.procedure import ABSENT, PROPARA, RECIPES, Grid, Track
 
 KINDS = ("likeliest", "risk")
@@ -19,7 +20,7 @@ def decode(places: Places, evidence: Sequence[Evidence], kind: str, weighting: W
     if kind == "risk" and places.scheme == RECIPES:
         paths = [risk.likely_changes(lattice) for lattice in lattices]
     elif kind == "risk":
-        groups = (lattices[at : at + RISK_GROUP] for at in range(0, len(lattices), RISK_GROUP))
+        groups = cut(lattices, RISK_GROUP)
         paths = [list(path) for group in groups for path in risk.least_risk_paths(group)]
     else:
         paths = [lattice.best_path() for lattice in lattices]

@@ -7,6 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from set_jax.methods.ien.paragraphs import Paragraph, Shape, classes, stack
+from set_jax.packing import cut, round_up
 
 SHAPES = 6  # Each is compiled once.
 RUN = 10  # Updates in a row that take one shape, and so run as one program.
@@ -24,7 +25,7 @@ class Batches:
         row_multiple: int,
     ) -> None:
         self._paragraphs, self._batch_size, self._seed = paragraphs, batch_size, seed
-        self._rows = -(-batch_size // row_multiple) * row_multiple
+        self._rows = round_up(batch_size, row_multiple)
         self._classes = classes([*map(Shape.of, paragraphs)], cost, SHAPES)
         self._epoch = lru_cache(2)(self._shuffle)
         self.steps_per_epoch = len(self._epoch(0))
@@ -46,7 +47,3 @@ class Batches:
             batches = cut(random.permutation(indices).tolist(), self._batch_size)
             runs += cut([(shape, batch) for batch in batches], RUN)
         return [update for number in random.permutation(len(runs)) for update in runs[number]]
-
-
-def cut(items: Sequence, size: int) -> list:
-    return [items[start : start + size] for start in range(0, len(items), size)]

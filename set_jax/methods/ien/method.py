@@ -15,11 +15,12 @@ from set_jax.experiment import BUILT_IN_VECTORS
 from set_jax.mesh import place_parameters
 from set_jax.methods.base import Calibration, Method, Part, Weights
 from set_jax.methods.ien import decoding, vectors
-from set_jax.methods.ien.batches import Batches, cut
+from set_jax.methods.ien.batches import Batches
 from set_jax.methods.ien.loss import Loss
 from set_jax.methods.ien.network import Network, Scores
 from set_jax.methods.ien.paragraphs import Paragraph, Shape, paragraph_of, stack
 from set_jax.methods.ien.reading import Reading, candidate_recall, gold_locations, learn_labels
+from set_jax.packing import cut
 from set_jax.procedure import Attention, Grid, Procedure, Track
 from set_jax.scoring.report import headline_f1
 from set_jax.t5 import adapters
