@@ -52,11 +52,14 @@ def decode(
     chain, actions = legal_chain(transitions.astype(float), scheme)
     scores = emissions[:, actions].astype(float)
     path = chain.best_path(scores)
-    # Where nothing ever happens, the actions do not say whether the entity is there.
-    if scheme == PROPARA and not any(actions[state] for state in path):
-        idle = "prior" if places[0].argmax() == ABSENT_PLACE else "exist"
-        path = [states.names.index(idle)] * len(path)
-    found = _places(reading, scheme, path, places)
+    if scheme == PROPARA:
+        # Where nothing ever happens, the actions do not say whether the entity is there.
+        if not any(actions[state] for state in path):
+            idle = "prior" if places[0].argmax() == ABSENT_PLACE else "exist"
+            path = [states.names.index(idle)] * len(path)
+        found = _places_of_events(reading, path, places)
+    else:
+        found = _places_of_uses(reading, [actions[state] > 0 for state in path], places)
     same_action = np.equal.outer(actions, actions)[path]
     confidences = (chain.posteriors(scores) * same_action).sum(1)
     locations, spans = zip(*found, strict=True)
@@ -64,17 +67,14 @@ def decode(
     return Track(name, shown, locations, tuple(confidences.tolist()), spans)
 
 
-def _places(
-    reading: Reading,
-    scheme: Scheme,
-    path: Sequence[int],
-    scores: Float[np.ndarray, "position candidate"],
+def _places_of_events(
+    reading: Reading, path: Sequence[int], scores: Float[np.ndarray, "position candidate"]
 ) -> list[Place]:
     """A stay takes the place predicted on arrival, and the first the one predicted at its end.
 
     A move goes elsewhere, unless neither place is known.
     """
-    states = CELL_STATES[scheme]
+    states = CELL_STATES[PROPARA]
 
     def best(position: int, besides: int = ABSENT_PLACE) -> int:
         allowed = scores[position].copy()
@@ -92,4 +92,22 @@ def _places(
         else:
             number = best(step, number) if states.arrivals[state] else ABSENT_PLACE
             places.append(reading.place(number, step))
+    return places
+
+
+def _places_of_uses(
+    reading: Reading, uses: Sequence[bool], scores: Float[np.ndarray, "position candidate"]
+) -> list[Place]:
+    """Recipes: each use takes its step's place, but a known place never becomes unknown.
+
+    So few uses are moves that the likeliest actions have almost none.
+    """
+    number = int(scores[0].argmax())
+    places = [reading.place(number, 0)]
+    for step, is_used in enumerate(uses, 1):
+        best = UNKNOWN_PLACE + int(scores[step, UNKNOWN_PLACE:].argmax())
+        if is_used and best != number and (best != UNKNOWN_PLACE or number == ABSENT_PLACE):
+            places.append(reading.place(number := best, step))
+        else:
+            places.append(places[-1])
     return places

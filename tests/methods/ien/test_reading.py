@@ -106,6 +106,15 @@ def test_an_ingredient_moves_only_where_it_takes_part(seed, steps):
         assert after != "-" if state == "exist" else after == before
 
 
+def test_an_ingredient_goes_where_each_use_puts_it_though_no_action_is_a_move():
+    reading = read(*["It is in a jar or a box."] * 6)
+    actions = 9 * np.eye(4)[[0, 2, 3, 3, 0, 3]]  # Idle, first used, used, used, idle, used.
+    likeliest = ["-", "box", "?", "jar", "?", "box", "box"]
+    places = np.eye(len(reading.candidates))[[*map(reading.number, likeliest)]]
+    track = decoding.decode(reading, RECIPES, np.zeros((5, 5)), "it", actions, places)
+    assert track.locations == ("-", "-", "?", "jar", "jar", "jar", "box")
+
+
 @given(SEEDS, st.integers(1, 4))
 def test_an_epoch_takes_each_paragraph_once_in_few_shapes(seed, batch_size):
     readings = [read(*["It is in a jar."] * (1 + number % 9)) for number in range(23)]
