@@ -76,6 +76,12 @@ def test_track_takes_files_in_order_with_the_entities_given(finished_run, cli):
     assert {tuple(e["name"] for e in r["entities"]) for r in found} == {("water", "tea bag")}
 
 
+def test_track_says_when_it_guessed_the_entities(finished_run, cli):
+    command = "track", TEA, TEST, "--model", finished_run
+    assert "guessed the entities of 1 procedure;" in cli(*command).err
+    assert not cli(*command, "--entities", "water").err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -11,7 +11,9 @@ from set_jax.cli.options import Model, load_tracker, overrides
 from set_jax.errors import InputError
 
 if TYPE_CHECKING:
+    from set_jax.data.readers.base import Record
     from set_jax.inference.batch import Tally
+    from set_jax.procedure import Procedure
 
 EXAMPLE = "set-jax track tea.txt --entities 'water,tea bag'"
 READ_AHEAD = 64  # Procedures that are checked before the model loads.
@@ -45,6 +47,7 @@ def command(
     from set_jax.inference import batch, identity, parts
     from set_jax.output import writers
     from set_jax.paths import to_path
+    from set_jax.progress import console
 
     names = tuple(name.strip() for name in (entities or "").split(",") if name.strip()) or None
     path = to_path(output) if output else None
@@ -63,9 +66,20 @@ def command(
     format = writers.checked_format(format or (writers.format_of(path) if path else "table"))
     if path:
         writers.check_writable(path, format)
-    procedures = (record.parse() for record in records)
+    guessed = 0
+
+    def parsed(record: "Record") -> "Procedure":
+        nonlocal guessed
+        procedure = record.parse()
+        guessed += not procedure.entities
+        return procedure
+
+    procedures = map(parsed, records)
     first = list(islice(procedures, READ_AHEAD))
     writers.write(load_tracker(context, model).track_all(chain(first, procedures)), format, path)
+    if guessed:
+        whose = "1 procedure" if guessed == 1 else f"{guessed:,} procedures"
+        console.print(f"The model guessed the entities of {whose}; --entities names your own")
 
 
 def _report(tally: "Tally", output: str) -> None:
@@ -79,4 +93,5 @@ def _report(tally: "Tally", output: str) -> None:
         console.print("Every part of the job is written")
     if tally.errors:
         console.print(f"Bad records: {tally.errors:,}, listed in {folder}/errors/")
+        console.print("Once they are mended, track them into another folder")
         raise typer.Exit(1)
