@@ -45,6 +45,8 @@ class Part:
     seed: int
     # In place of packed `versions`, by the multiple that a batch's rows must come in.
     batches: Callable[[int], BatchOrder] | None = None
+    # The name and the figure under which a dev score is logged.
+    shown_score: Callable[[float], tuple[str, float]] = lambda score: ("dev_score", score)
 
 
 class Method(ABC):

@@ -121,8 +121,10 @@ def _run_steps(
             if done % eval_period == 0 or done == steps.stop:
                 score = part.dev_score(state.params)
                 history += [score] * (done > experiment.warmup_steps and done % eval_period == 0)
-                logs.write(done, {"dev_score": score})
-                console.print(f"{part.name}: step {done}, {note}, dev score {score:.3f}")
+                name, figure = part.shown_score(score)
+                logs.write(done, {name: figure})
+                result = f"{name.replace('_', ' ')} {figure:.3f}"
+                console.print(f"{part.name}: step {done}, {note}, {result}")
             if saves:
                 checkpoints.save(done, state, score, history)
         bar.update(done, note)

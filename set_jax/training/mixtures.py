@@ -50,7 +50,8 @@ def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> Part:
         sizes = mixture.steps_per_epoch, experiment.batch_size, mixture.lengths["inputs"]
         return StreamedBatches(mixture.examples, *sizes, row_multiple, mesh)
 
-    judge = open_split(experiment, "validation") if "validation" in train.splits else train
+    split = "validation" if "validation" in train.splits else "train"
+    judge = train if split == "train" else open_split(experiment, split)
     steps = range(min(judge.steps_per_epoch, VALIDATION_STEPS))
     held_out = batches(judge, shards(mesh, "batch")).alike(steps)
 
@@ -62,9 +63,12 @@ def part(method: Method, train: Mixture, dev: Sequence[Grid]) -> Part:
             )
         return -float(sum(totals) / sum(counts))
 
+    def shown(score: float) -> tuple[str, float]:
+        return f"{split}_loss", -score
+
     loss, initial = partial(answering.loss, method.t5), method.initial_params()
     seed = experiment.random_seed
-    return Part(SHARED, (), initial, loss, score, {}, seed, partial(batches, train))
+    return Part(SHARED, (), initial, loss, score, {}, seed, partial(batches, train), shown)
 
 
 @partial(jax.jit, static_argnums=0)

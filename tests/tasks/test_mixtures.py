@@ -6,7 +6,7 @@ import pytest
 import seqio
 import tensorflow as tf
 from set_jax.tasks import mixtures
-from tiny_runs import EXAMPLES, digests, logged_steps, run_python, train_arguments
+from tiny_runs import EXAMPLES, digests, metrics, run_python, train_arguments
 
 from set_jax import tasks
 from set_jax.errors import InputError
@@ -100,7 +100,9 @@ def test_a_mixture_resumes_bit_for_bit_and_starts_a_second_stage(cli, refusal, t
         assert cli(*train_arguments(run, TRAIN_STEPS=steps, **settings)).code == 0
     weights = [digests(run / "model")["shared.safetensors"] for run in (whole, resumed)]
     assert weights[0] == weights[1]
-    assert logged_steps(resumed, "shared", "dev_score") == [3, 6]
+    losses = {own["step"]: own["train_loss"] for own in metrics(resumed) if "train_loss" in own}
+    assert losses.keys() == {3, 6}
+    assert losses[3] > losses[6] > 0
     assert "different experiment" in refusal(*train_arguments(whole, MIXTURE_OR_TASK_NAME="long"))
 
     still = {"INITIAL_CHECKPOINT_PATH": str(whole), "LEARNING_RATE": 0.0, "TRAIN_STEPS": 1}
