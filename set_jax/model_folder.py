@@ -148,7 +148,7 @@ def _placed(method: Method, own: Params, base: Params, cache_name: str | None = 
     if not method.predicts_in_int8:
         return place_parameters(method.mesh, method.rounded(own))
     make = partial(int8.kernels, own | base, method.t5.architecture)
-    kernels = base_cache.cached(cache_name, "int8", make) if cache_name else make()
+    kernels = base_cache.cached(cache_name, int8.CACHED_AS, make) if cache_name else make()
     # The entity finder reads an adapted encoder without its adapters, which the kernels include.
     rest = own if method.adapts_base else int8.not_replaced(own, kernels)
     return place_parameters(method.mesh, method.rounded(rest) | {int8.COLLECTION: kernels})

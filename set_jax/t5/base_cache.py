@@ -17,11 +17,10 @@ from set_jax.t5.network import Params
 _SEPARATOR = "."
 
 
-def cached(pinned_name: str, dtype: str, read: Callable[[], Params]) -> Params:
+def cached(pinned_name: str, rounding: str, read: Callable[[], Params]) -> Params:
     """What `read` gives for those exact weights. A cache that cannot be written is done without."""
-    folder = (
-        platformdirs.user_cache_path("set-jax") / "bases" / quote(f"{pinned_name}-{dtype}", "@")
-    )
+    bases = platformdirs.user_cache_path("set-jax") / "bases"
+    folder = bases / quote(f"{pinned_name}-{rounding}", "@")
     if folder.is_dir():
         return unflatten_dict(dict(map(_mapped, folder.glob("*.npy"))), sep=_SEPARATOR)
     params = read()

@@ -20,6 +20,7 @@ from set_jax.t5 import adapters, ops
 from set_jax.t5.config import Architecture
 
 COLLECTION = "int8"
+CACHED_AS = "int8-1"  # Users' caches outlive a release: count up when `kernels` rounds otherwise.
 SCALES = "_scales"  # Ends the name of a kernel's scales.
 LARGEST = 127
 # A few of this kernel's inputs are huge, and would leave the others few levels. So it and they are

@@ -61,3 +61,13 @@ def test_int8_kernels_stand_in_for_kernels_and_adapters(gated, target_length):
     )
     assert 1e-4 < error(rounded, exact) < 0.04
     assert error(gated.reference_logits(source, targets), exact) > 0.2
+
+
+def test_the_rounding_is_the_one_that_cached_kernels_are_named_for():
+    layers = dict.fromkeys(("wi", "wo"), np.array([[[254, -100, 6, 0]]], np.float32))
+    stored = int8.kernels({"encoder": {"layers": layers}}, SIZES)["encoder"]["layers"]
+    # Rotated, the row is (160, 360, 148, 348) / 4.
+    expected = {"wi": [127, -50, 3, 0], "wi_scales": [2], "wo": [56, 127, 52, 123]}
+    expected["wo_scales"] = [pytest.approx(90 / 127)]
+    found = {name: array.ravel().tolist() for name, array in stored.items()}
+    assert {int8.CACHED_AS: found} == {"int8-1": expected}
