@@ -1,6 +1,7 @@
 """Makes one SET model of two that were trained apart, on states and on locations."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -32,8 +33,9 @@ def _paired(state: Model, location: Model, source: str | Path) -> Model:
     if manner(state.method) != manner(location.method):
         raise InputError("its two runs differ in their network, label scheme or prompts", source)
     weights = network(state.weights, "state"), network(location.weights, "location")
-    state.method.experiment = replace(state.method.experiment, mixture_or_task_name=None)
-    return state._replace(weights=dict(zip(PARTS, weights, strict=True)))
+    method = copy(state.method)
+    method.experiment = replace(method.experiment, mixture_or_task_name=None)
+    return Model(method, dict(zip(PARTS, weights, strict=True)), state.calibration)
 
 
 def only_part(experiment: Experiment) -> str | None:
