@@ -1,7 +1,9 @@
 """train.py's folder, first weights, steps and stream, as `set-jax train` would have them."""
 
 import json
+import logging
 import math
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -77,6 +79,7 @@ def first_weights() -> str | tuple[()]:
     """Converts PRETRAINED, which checks every shape. With no path, T5X resumes or draws weights."""
     run = _run()
     experiment = run.experiment
+    logging.getLogger("absl").addFilter(_is_not_about_fresh_state)
     if experiment.initial_checkpoint_path:
         return job.checkpoint(experiment.initial_checkpoint_path)
     if run.done is not None or experiment.random_architecture:
@@ -86,6 +89,11 @@ def first_weights() -> str | tuple[()]:
     parent = platformdirs.user_cache_path("set-jax", ensure_exists=True)
     run.scratch = tempfile.TemporaryDirectory(prefix="t5x-", dir=parent)
     return str(t5x_checkpoint.write(*weights, run.scratch.name))
+
+
+def _is_not_about_fresh_state(record: logging.LogRecord) -> bool:
+    """The optimizer starts afresh on purpose, yet T5X warns of each of its arrays."""
+    return not re.match(r"Not restoring (param=|key from ckpt: )state/", record.getMessage())
 
 
 def summarize() -> Callable[..., None]:

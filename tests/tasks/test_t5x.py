@@ -103,6 +103,12 @@ def test_a_restarted_run_ends_at_its_step_with_the_weights_of_our_trainer(
     assert np.linalg.norm(theirs - own) < 0.01 * np.linalg.norm(own - first)
 
 
+def test_a_fresh_optimizer_is_not_warned_of(run):
+    log = (run.parent / "log").read_text()
+    assert "checkpoint_1000000" in log
+    assert "Not restoring" not in log
+
+
 def test_training_and_eval_report_the_same_document_score(run, tmp_path):
     settings = {"CHECKPOINT_PATH": str(run), "EVAL_OUTPUT_DIR": str(tmp_path), "SPLIT": "dev"}
     finish(*script("eval", "t5x/eval.gin", **settings))
