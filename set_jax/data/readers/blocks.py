@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from set_jax.data.readers.sentences import ends_sentence, is_instruction
+from set_jax.data.readers.sentences import ends_sentence, gives_order, is_instruction
 
 Role = Literal["steps", "supplies", "tools", "notes"]
 
@@ -36,6 +36,7 @@ _MARKER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LONE_NUMBER = re.compile(r"\s*\(?\d[\d.]*[.):][.)]?\s*")
+_STAGE = re.compile(r"(?:make|prepare|assemble|finish) ", re.IGNORECASE)
 _LISTED = re.compile(r"(?:\([^()]*\)|[^,;]|,\d)+")
 _ROLES: dict[Role, str] = {
     "steps": r"directions?|instructions?|methods?|steps|procedures?|preparation|protocol"
@@ -213,4 +214,6 @@ def _classified(line: str, indentation: int, is_wrapped: bool) -> Iterator[Block
 
 
 def is_label(text: str) -> bool:
-    return text.endswith(":") and len(text.split()) <= 4 and not is_instruction(text)
+    """The name of a stage, as in "For the sauce:" or "Make the sauce:", and no step itself."""
+    is_short = text.endswith(":") and len(text.split()) <= 4
+    return is_short and (bool(_STAGE.match(text)) or not gives_order(text))

@@ -1,13 +1,14 @@
 """Finds the steps and the ingredients among a document's blocks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from set_jax.data.readers.base import Document
 from set_jax.data.readers.blocks import (
     FIRST_NUMBERS,
+    LABEL,
     Block,
     Role,
     is_label,
@@ -32,6 +33,7 @@ MAX_LINES = 10 * MAX_STEPS
 PROSE_SENTENCES = 3  # Lines that average more sentences than this are paragraphs, not steps.
 
 _INNER_NUMBER = re.compile(r"(?<=[.!?;]) +(?:[Ss]tep )?(\d{1,4})[.):] +")
+_ASIDE = re.compile(r"\W*(?:note|tip|hint|caution|warning)\W*", re.IGNORECASE)
 _FRONT_MATTER = re.compile(
     r"\A\s*(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"-]+ ?[:=])).*?^(?:\1|\.\.\.)[ \t]*$", re.S | re.M
 )
@@ -48,7 +50,8 @@ def body_of(document: Document) -> str:
 
 
 def procedure_of(blocks: Sequence[Block], document: Document) -> Procedure:
-    sections = list(_sections(blocks[1:] if has_title(blocks) else blocks))
+    blocks = _without_asides(blocks[1:] if has_title(blocks) else blocks)
+    sections = list(_with_steps_resumed(_sections(blocks)))
     if not any(section.role == "steps" for section in sections):
         sections = list(_with_steps_set_apart(sections))
     supplies, tools = (
@@ -119,6 +122,18 @@ def _prose_steps(text: str) -> list[str]:
     return [sentence for sentence in sentences if sentence and not is_note(sentence)]
 
 
+def _without_asides(blocks: Sequence[Block]) -> list[Block]:
+    """A "Tip:" above its text opens no section, any more than one beside it does."""
+    kept: list[Block] = []
+    for block in blocks:
+        is_labelled = kept and kept[-1].kind == "heading" and kept[-1].level >= LABEL
+        if is_labelled and block.kind in ("line", "paragraph") and _ASIDE.fullmatch(kept[-1].text):
+            kept.pop()
+        else:
+            kept.append(block)
+    return kept
+
+
 def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
     """A heading that names no role takes that of the heading that it is under."""
     above: list[tuple[int, Role | None]] = []
@@ -131,13 +146,38 @@ def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
         while above and above[-1][0] >= block.level:
             above.pop()
         text, number = without_marker(block.text)
-        role = role_of(block.text) or ("steps" if number else None)
-        above.append((block.level, role or (above[-1][1] if above else None)))
+        role, outer = role_of(block.text), above[-1][1] if above else None
+        is_counted = outer == "steps" or block.text.lower().startswith("step")
+        if number and (role is None or (role == "notes" and is_counted)):  # "Step 4: Storage"
+            role = "steps"
+        above.append((block.level, role or outer))
         section = _Section(above[-1][1], [])
         is_bare = all(after.kind == "heading" for after in blocks[index + 1 : index + 2])
-        if number and text and not role_of(text) and (is_bare or ends_sentence(text)):
+        is_step = is_bare or ends_sentence(text) or (" " in text and gives_order(text))
+        if number and text and not role_of(text) and is_step:
             section.blocks.append(Block("item", text, number=number))
     yield section
+
+
+def _with_steps_resumed(sections: Iterable[_Section]) -> Iterator[_Section]:
+    """An item that goes on with the steps' count is a step, whatever heading came between."""
+    step_role: Role | None = None
+    due: dict[int, str] = {}  # The next step's number, by indentation.
+    for role, blocks in sections:
+        start, own = 0, dict[int, str]()
+        for index, block in enumerate(blocks):
+            if not block.number[:1].isdigit():
+                continue
+            if role not in (None, "steps") and (
+                due.get(block.level) == block.number != own.get(block.level)
+            ):
+                yield _Section(role, blocks[:index])
+                role, start = step_role, index
+            if role in (None, "steps"):
+                step_role, own = role, due
+            prefix, dot, last = block.number.rpartition(".")
+            own[block.level] = f"{prefix}{dot}{int(last[-9:]) + 1}"
+        yield _Section(role, blocks[start:])
 
 
 def _with_steps_set_apart(sections: Sequence[_Section]) -> Iterator[_Section]:
@@ -204,12 +244,19 @@ def _step_blocks(sections: Sequence[_Section]) -> list[Block]:
         roles = [section.role for section in sections]
         start = roles.index(opening) if opening in roles else len(roles)
         if any(role in (None, "steps") and blocks for role, blocks in sections[start:]):
-            earlier = [b for role, blocks in sections[:start] if not role for b in blocks]
             later = [b for role, bs in sections[start:] if role in (None, "steps") for b in bs]
             if opening != "steps":
                 later = _without_preamble(later)
-            return [block for block in earlier if block.number] + later
+            return [*_early_steps(sections[:start]), *later]
     return _without_preamble([b for role, blocks in sections if not role for b in blocks])
+
+
+def _early_steps(sections: Sequence[_Section]) -> Iterator[Block]:
+    """Numbered items, and sections that mostly give orders. The first, with no heading, is none."""
+    for index, (role, blocks) in enumerate(sections):
+        is_stage = index and 2 * sum(gives_order(block.text) for block in blocks) >= len(blocks)
+        if role is None:
+            yield from (block for block in blocks if block.number or is_stage)
 
 
 def _is_listed_step(block: Block) -> bool:
@@ -228,5 +275,5 @@ def _without_preamble(blocks: Sequence[Block]) -> list[Block]:
             return blocks
     elif blocks[start].number.lower() not in FIRST_NUMBERS:
         return blocks
-    orders = (i for i, block in enumerate(blocks[:start]) if is_instruction(block.text))
+    orders = (i for i, block in enumerate(blocks[:start]) if gives_order(block.text))
     return blocks[next(orders, start) :]

@@ -6,13 +6,25 @@ import sentencex
 
 # Verbs that open an instruction, and seldom a title or the name of an ingredient.
 _VERBS = """add allow apply arrange bake beat blend boil bring centrifuge check chill chop combine
-    cook cool cover cut dice dilute discard dissolve drain drop fill fold fry grate grease heat
-    incubate insert knead leave let lift mash measure melt mix open peel place pour preheat press
-    put remove repeat rinse season serve set shake sift simmer slice soak spin spread sprinkle stir
-    strain take thaw toss transfer turn use vortex wait wash whisk"""
+    cook cool cover cut dice dilute discard dissolve drain drop elute fill fold fry grate grease
+    heat incubate insert knead leave let lift mash measure melt mix open peel place pour preheat
+    press put refrigerate remove repeat resuspend rinse season serve set shake sift simmer slice
+    soak spin spread sprinkle stir strain take thaw toss transfer turn use vortex wait wash whisk"""
 _VERB = "|".join(_VERBS.split())
 _INSTRUCTION = re.compile(rf"(?:{_VERB})(?![\w-])", re.IGNORECASE)
-_ORDER = re.compile(rf"(?:^|, |\bthen )(?:{_VERB})(?![\w-])", re.IGNORECASE)
+# Verbs that also open titles and names, as in "Roast beef".
+_ALSO_NOUNS = "aliquot dry freeze label pipette roast store"
+# Any other word before "the" is a verb too, unless it is one of these.
+_NO_VERBS = r"""\w+(?:ing|ly|[^s]s) about above after again all also although and at because
+    before behind below between both but by even for from half here how if in inside into just like
+    meanwhile near next not now of often on once or over since so then there though to today under
+    unless unlike until upon what when where which while why with within without are were"""
+_ORDER = re.compile(
+    rf"""(?:^|,\ |\bthen\ ) (?:{_VERB}) (?![\w-])
+       | ^ (?:{"|".join(_ALSO_NOUNS.split())}) \ \w+ \ \w
+       | ^ (?!(?:{"|".join(_NO_VERBS.split())})\ ) [a-z]+ \ the\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SENTENCE_END = re.compile(r"""[.!?\u2026\u3002]["'\u201d\u2019)\]]{0,3}$""")
 _ASIDE = re.compile(r"[.!?]\s+\([^()]*\)\s+(?=[A-Z])")
 

@@ -219,3 +219,55 @@ def test_splitting_loses_no_text(text):
 def test_any_text_is_read_or_refused(read_text, text, name):
     with suppress(InputError):
         assert read_text(text, name)
+
+
+ASIDES = (
+    *("", "Tip:\nKeep it low.", "Warning:\n\nIt is hot.", "Notes:\n- It keeps.\n- It freezes."),
+    *("### Storage", "## Tips\n\nAny pan will do.", "Equipment:\n- a pan"),
+)
+
+
+@given(
+    st.sampled_from(["a.txt", "a.md"]),
+    st.sampled_from(["", "## Method\n\n"]),
+    st.lists(st.sampled_from(ASIDES), min_size=1, max_size=4),
+)
+def test_no_heading_within_a_numbered_list_hides_its_later_steps(read_text, name, heading, asides):
+    steps = tuple(f"Add egg {letter}." for letter in "ABCDE"[: len(asides) + 1])
+    items = zip(steps, [*asides, ""], strict=True)
+    text = "".join(f"{n}. {step}\n\n{aside}\n\n" for n, (step, aside) in enumerate(items, 1))
+    assert read_text(heading + text, name)[0].steps == steps
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Directions:\n{A}\n\nTip:\nKeep it low.\n\n{B}\n\n{C}",
+        f"{NUMBERED}\n## Notes\n\n1. It keeps.\n2. It freezes.\n3. It is good.\n4. It is cheap.",
+        f"# Cakes\n## Batter\n- {A}\n- {B}\n## Directions for frying\n- {C}",
+        f"# Cakes\n## Why we like them\nThey are quick. Ann made them.\n## Method\n{NUMBERED}",
+        f"## Method\n### 1. Batter\n{A}\n{B}\n### 2. Storage\n{C}",
+        f"## Step 1: Batter\n{A}\n{B}\n## Step 2: Storage\n{C}",
+        f"## Method\n\nMake the batter:\n\n- {A}\n- {B}\n\nFor the cakes:\n\n- {C}",
+        f"For the best cakes, patience helps.\n\n{NUMBERED}\nKeeping the pan hot is the trick.",
+    ],
+)
+def test_the_stages_of_a_procedure_are_told_from_its_notes(read_text, text, name):
+    assert read_text(text, name)[0].steps == STEPS
+
+
+@pytest.mark.parametrize("label", ["**Warning:**\n", "**Warning:**\n\n", "**Caution**\n\n"])
+def test_a_bold_warning_takes_only_its_own_paragraph(read_text, label):
+    assert read_text(f"- {A}\n\n{label}It is hot.\n\n- {B}\n- {C}", "a.md")[0].steps == STEPS
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md"])
+@pytest.mark.parametrize("order", ["Label two tubes", "Scrape the pan", "Refrigerate overnight"])
+def test_an_order_is_kept_wherever_it_stands(read_text, order, name):
+    def steps(text):
+        return read_text(text, name)[0].steps
+
+    assert steps(f"{order}.\n\n{NUMBERED}\n{order}.") == (f"{order}.", *STEPS, f"{order}.")
+    assert steps(f"1. {A}\n2. {order}:\n   - {B}") == (A, f"{order}: {B}")
+    assert steps(f"## Steps\n### Step 1: {order}\nIt is quick.") == (order, "It is quick.")
