@@ -2,13 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from set_jax.data.lines import MAX_LINE
 from set_jax.data.readers.base import Document
-from set_jax.data.readers.sentences import split_sentences
+from set_jax.data.readers.sentences import ends_sentence, gives_order, split_sentences
 from set_jax.errors import InputError
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -19,7 +19,7 @@ NO_DELIMITER = "\x1f"  # In a table of one column, commas need no quotes.
 _WHOLE = "steps instructions directions method recipeinstructions"
 _NAMES = {
     "text": f"steptext sentence instruction direction text {_WHOLE} stepdescription description"
-    " action step",
+    " details action step",
     "number": "stepnumber stepno stepnum stepid stepindex step# step sid number no nr # order"
     " position",
     "id": "procedureid recipeid protocolid paragraphid paraid pid procedure recipe protocol"
@@ -27,6 +27,9 @@ _NAMES = {
     "entities": "entities entity participants",
     "ingredients": "ingredients ingredient supplies materials recipeingredient",
 }
+# These may hold the steps, or else their titles or remarks on them.
+_VAGUE = ("description", "details", "action", "procedure", "protocol")
+_REMARKS = re.compile(r"(?:note|comment|remark|tip|warning)s?")
 _PADDING = re.compile(r"[^a-z#]|(?<=\s)(?:used|needed|required|list)\b")
 
 
@@ -131,7 +134,19 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
             if fits and index not in found.values():
                 found[role] = index
                 break
-    others = {i for i, name in enumerate(names) if name and any(row.cell(i) for row in rows)}
+    if _numbers_titles(found, rows):
+        is_of_steps = "step" in names[found["number"]] or "text" not in found
+        del found["id" if is_of_steps or not _is_whole(found["text"], names, rows) else "number"]
+    if "text" not in found or names[found["text"]] in _VAGUE:
+        taken = {index for role, index in found.items() if role != "text"} | numeric
+        vague = [names.index(name) for name in _VAGUE if name in names]
+        if vague := [index for index in vague if index not in taken]:
+            found["text"] = max(vague, key=lambda index: _prose_length(index, rows))
+    others = {
+        index
+        for index, name in enumerate(names)
+        if name and not _REMARKS.fullmatch(name) and any(row.cell(index) for row in rows)
+    }
     if "number" in found and len(others := others - numeric - {*found.values()}) == 1:
         found.setdefault("text", *others)
     if "text" not in found:
@@ -139,9 +154,7 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
     ids = [row.cell(found.get("id")) for row in rows]
     is_whole = "number" not in found and all(ids) and len(set(ids)) == len(ids)
     if is_whole and names[found["text"]] not in _WHOLE.split():
-        is_whole = len(rows) > 1 and any(
-            len(split_sentences(row.cell(found["text"]))) > 1 for row in rows
-        )
+        is_whole = _is_whole(found["text"], names, rows)
         counts_rows = list(map(step_number, ids)) == list(range(1, len(rows) + 1))
         if counts_rows and len(rows) > 1 and not (is_whole and names[found["text"]] == "text"):
             found["number"], is_whole = found.pop("id"), False
@@ -153,6 +166,22 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
         header=tuple(cell.strip() for cell in header.cells),
         first_line=header.line,
     )
+
+
+def _numbers_titles(found: Mapping[str, int], rows: Sequence[Row]) -> bool:
+    """If number and id both differ on every row, they are both a step's, or both a procedure's."""
+    columns = [[row.cell(found.get(role)) for row in rows] for role in ("number", "id")]
+    return len(rows) > 1 and all(len({*cells} - {""}) == len(rows) for cells in columns)
+
+
+def _is_whole(text: int, names: Sequence[str], rows: Sequence[Row]) -> bool:
+    is_long = len(rows) > 1 and any(len(split_sentences(row.cell(text))) > 1 for row in rows)
+    return is_long or names[text] in _WHOLE.split()
+
+
+def _prose_length(column: int, rows: Sequence[Row]) -> int:
+    cells = (row.cell(column) for row in rows)
+    return sum(len(cell) for cell in cells if ends_sentence(cell) or gives_order(cell))
 
 
 def _by_shape(rows: Sequence[Row], delimiter: str, source: str) -> Columns | None:

@@ -1,5 +1,6 @@
 """CSV and TSV with a step or a whole procedure in each row, and ProPara's `sentences.tsv`."""
 
+import ast
 import re
 import unicodedata
 from collections import OrderedDict, defaultdict
@@ -20,6 +21,9 @@ from set_jax.procedure import MAX_STEPS, Procedure
 
 HEAD_LINES = 50  # In which the header is looked for.
 REMEMBERED_IDS = 10_000  # To notice a procedure whose rows are not together.
+
+_STRING = r"""'(?:[^'\\]|\\[\\'ntrxuU])*+'|"(?:[^"\\]|\\[\\ntrxuU])*+\""""
+_PYTHON_LIST = re.compile(rf"\[(?:(?:{_STRING})(?:, ?|(?=\])))++\]")
 
 
 def records(document: Document) -> Iterator[Record]:
@@ -89,7 +93,7 @@ def _parse(
         rows = sorted(rows, key=lambda row: step_number(row.cell(columns.number)) or 0)
     cells = [cell for row in rows if (cell := row.cell(columns.text))]
     if columns.is_whole and cells:
-        steps = _json_list(cells[0]) or outline.steps_of(blocks_of(re.split(r"[\n|]", cells[0])))
+        steps = _list(cells[0]) or outline.steps_of(blocks_of(re.split(r"[\n|]", cells[0])))
     else:
         steps = [without_marker(on_one_line(cell))[0] or cell for cell in cells]
     names = [*known, *(name for row in rows for name in _items(row.cell(columns.entities), ","))]
@@ -99,16 +103,21 @@ def _parse(
     return outline.listed_procedure(id, steps, list(dict.fromkeys(ingredients)), where)
 
 
-def _json_list(cell: str) -> list[str]:
+def _list(cell: str) -> list[str]:
+    """Strings in JSON, or in Python as pandas saves a list."""
+    items: list[str] = []
+    with suppress(SyntaxError, ValueError):
+        if len(cell) <= outline.MAX_CHARACTERS and _PYTHON_LIST.fullmatch(cell):
+            items = ast.literal_eval(cell)
     with suppress(msgspec.DecodeError, RecursionError):
-        return [item.strip() for item in msgspec.json.decode(cell, type=list[str]) if item.strip()]
-    return []
+        items = msgspec.json.decode(cell, type=list[str])
+    return [item.strip() for item in items if item.strip()]
 
 
 def _items(cell: str, separators: str) -> Sequence[str]:
-    """A JSON list, or items parted by line breaks, bars, or the first of `separators` to occur."""
-    if cell == "[]" or _json_list(cell):
-        return _json_list(cell)
+    """A list, or items parted by line breaks, bars, or the first of `separators` to occur."""
+    if (items := _list(cell)) or cell == "[]":
+        return items
     separator = next((each for each in "\n|" + separators if each in cell), "\n")
     return [without_marker(item.strip())[0] for item in cell.split(separator) if item.strip()]
 

@@ -129,6 +129,13 @@ def test_each_layout_of_a_table_gives_its_procedures(read_text, rows, delimiter)
         table([["Steps"], [A], [B]]),
         table([["Step", "What to do"], [1, A], [2, B]]),
         table([["Step #", "Minutes", "What to do", "Notes"], [1, 5, A, ""], [2, 10, B, ""]]),
+        table([["Step", "Procedure"], [1, A], [2, B]]),
+        table([["Step", "Procedure", "Notes"], [1, A, "Keep it cold"], [2, B, "Be quick"]]),
+        table([["Step", "What to do", "Notes"], [1, A, "Keep it cold"], [2, B, "Be quick"]]),
+        table([["Step", "Title", "Description"], [1, "One", A], [2, "Two", B]]),
+        table([["No", "Name", "Details"], [1, "One", A], [2, "Two", B]]),
+        table([["Step", "Action", "Description"], [1, A, "Heats it up"], [2, B, "Makes tea"]]),
+        table([["Step", "Action", "Description"], [1, "Boil", A], [2, "Pour", B]]),
     ],
 )
 def test_a_table_with_no_ids_is_one_procedure(read_text, text):
@@ -142,11 +149,23 @@ def test_a_table_with_no_ids_is_one_procedure(read_text, text):
         ("ingredients", ["1 cup water, cold; 2 tsp tea", ""], ("water", "tea")),
         ("Ingredients used", ["1 cup water", "2 tsp tea"], ("water", "tea")),
         ("ingredients", ['["1 cup water", "tea"]', "[]"], ("water", "tea")),
+        ("ingredients", [str(["1 cup water", "cook's salt"]), "[]"], ("water", "cook's salt")),
     ],
 )
 def test_a_column_may_give_the_entities(read_text, column, cells, entities):
     text = table([["text", column], *zip(STEPS, cells, strict=True)])
     assert read_text(text, "a.csv")[0].entities == entities
+
+
+@pytest.mark.parametrize("cell", [f"{A} {B}", json.dumps(STEPS), str(list(STEPS))])
+def test_numbered_rows_may_be_whole_procedures(read_text, cell):
+    text = table([["No", "Title", "Directions"], [1, "a", cell], [2, "b", B]])
+    assert contents(read_text(text, "a.csv")) == [("a", STEPS, ()), ("b", (B,), ())]
+
+
+@given(st.lists(st.text("a'\"\\,]Ž", max_size=5).map("X{}.".format), min_size=1, max_size=3))
+def test_a_list_as_pandas_saves_it_comes_back(read_text, steps):
+    assert read_text(table([["id", "steps"], ["a", str(steps)]]), "a.csv")[0].steps == tuple(steps)
 
 
 @given(st.lists(st.text('ab ,;"\tŽ', max_size=6).map(lambda text: f"X{text}."), min_size=1))
