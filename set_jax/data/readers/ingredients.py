@@ -46,9 +46,9 @@ _COUNT = _any_of(
     """a an one two three four five six seven eight nine ten twelve dozen half(?![\\s-]+(?:and|&))
     some few several couple about approx\\.? approximately"""
 )
-# A number that opens a name, as in 7-Up or 2-propanol, is not an amount.
+# A number that opens a name, as in 7-Up or 1,4-dioxane, is not an amount.
 _AMOUNT = re.compile(
-    rf"""(?: {_NUMBER} (?: -?{_UNIT}\b\.? | [%"] | (?![^\W\d¼-¾⅐-⅞]|-[^\W\d]|\d) )
+    rf"""(?: {_NUMBER} (?: -?{_UNIT}\b\.? | [%"] | (?![^\W\d¼-¾⅐-⅞]|-[^\W\d]|,?\d) )
            | {_COUNT}(?=\s) )
          \s* (?: (?:[-\u2013/+x\u00d7]|to\b|or\b|and\b|plus\b) \s* (?={_NUMBER}) )?""",
     re.IGNORECASE | re.VERBOSE,
@@ -57,11 +57,16 @@ _MEASURE = re.compile(
     rf"{_UNIT}\.?(?:\s*/\s*|\s+)(?:(?:or|plus|and)\s+(?={_NUMBER}))?|of\s+", re.IGNORECASE
 )
 _MEASURE_OF = re.compile(rf"{_UNIT}\s+of\s+", re.IGNORECASE)
-_QUALITY = re.compile(rf"(?:{_SIZE}|{_PREPARATION})(?:,?\s+(?:(?:or|and)\s+)?|$)", re.IGNORECASE)
+_KIND = _any_of(r"\w+-(?:fat|free|sodium|in|on) nonfat unsalted plain raw cold warm dried frozen")
+_QUALITY = re.compile(
+    rf"(?:{_SIZE}|{_PREPARATION})(?:,?\s+(?:(?:or|and)\s+)?|$)|{_KIND},\s+", re.IGNORECASE
+)
+_STRENGTH = re.compile(rf"{_NUMBER} ?(?:%|[mµμun]?M\b)")
 _ONLY_UNIT = re.compile(rf"(?:{_UNIT}\.?)?", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _REMARK = re.compile(
-    rf"""[,;:(!] | (?<=\w{{3}})\.(?:\s|$) | \s[-\u2013\u2014]\s | \s{_NUMBER}\s?{_UNIT}\b | \sx\s?\d
+    rf""",(?!(?:\d\d?|[a-z])['\u2032]?(?:,\w|-)) | [;:(!]  # Not as in N,N-dimethylformamide.
+      | (?<=\w{{3}})\.(?:\s|$) | \s[-\u2013\u2014]\s | \s{_NUMBER}\s?{_UNIT}\b | \sx\s?\d
       | \s(?:for|to|as|such\sas|plus|at|if|from|in|on|with|cut|of\s(?:any|your|choice))\b(?!-)
       | (?:\s{_PREPARATION})+\s*$""",
     re.IGNORECASE | re.VERBOSE,
@@ -71,6 +76,7 @@ _ALTERNATIVES = re.compile(
     r"\s+(?:and/)?or\s+|\s+/\s+|(?<=[^\W\d]{3})/(?=[^\W\d]{3})", re.IGNORECASE
 )
 _AND = re.compile(r"\s+(?:and|&)\s+", re.IGNORECASE)
+_LISTED = re.compile(rf",?{_AND.pattern}|,\s+", re.IGNORECASE)
 _WORD = re.compile(r"\w+(?:['\u2019-]\w+)*|[,.;]")
 
 # Last words that steps leave out: "garlic cloves" is "garlic", but "lemon juice" is not "lemon".
@@ -97,9 +103,15 @@ def entities_of(ingredients: Sequence[str], steps: Sequence[str]) -> tuple[str, 
         return ()
     step_words = {word for step in steps for word in _key(step)}
     things: dict[Key, list[str]] = {}
+    strengths: dict[Key, dict[str, list[str]]] = defaultdict(dict)
     for ingredient in ingredients:
+        strength = _STRENGTH.search(ingredient[:500])
         for names in _things(ingredient, step_words):
-            things.setdefault(_key(names[0]), names)
+            strengths[_key(names[0])].setdefault(strength[0] if strength else "", names)
+    for kinds in strengths.values():  # 70% ethanol is not the 100% ethanol beside it.
+        for prefix, (name, *others) in kinds.items():
+            name = f"{prefix} {name}" if prefix and len(kinds) > 1 else name
+            things[_key(name)] = [name, *others]
     owners: dict[Key, set[Key]] = defaultdict(set)
     for thing, names in things.items():
         for name in names:
@@ -139,6 +151,12 @@ def _things(ingredient: str, step_words: Collection[str]) -> Iterator[list[str]]
     # In "a pinch of (salt or pepper)", the brackets hold the name.
     name = _name(text) or _name(re.sub(r"[()]", "", line) if text else "")
     if _VAGUE.search(name):
+        return
+    # After a space, a part that is only a remark, such as "to taste", has no name.
+    listed = [own for each in _LISTED.split(text) if (own := _name(f" {each}"))]
+    is_used = [0 < len(key) < 3 and key[-1] in step_words for key in map(_key, listed)]
+    if len(listed) > 2 and all(is_used) and not starts_with_amount(text):  # Salt, pepper, paprika
+        yield from ([each] for each in listed)
         return
     parts = _AND.split(name)
     is_pair = len(set(map(str.lower, parts))) == 2 and not starts_with_amount(text)

@@ -26,6 +26,11 @@ from set_jax.data.readers.ingredients import entities_of
         ("Flour 200 g", ["Flour"]),
         ("50 µl 2-propanol", ["2-propanol"]),
         ("10 mM Tris-HCl, pH 8.0", ["Tris-HCl"]),
+        ("1,4-dioxane", ["1,4-dioxane"]),
+        ("5 g 2,4,6-trichlorophenol, dry", ["2,4,6-trichlorophenol"]),
+        ("N,N-dimethylformamide", ["N,N-dimethylformamide"]),
+        ("1 cup flour,sifted", ["flour"]),
+        ("1 cup low-fat, plain yogurt", ["plain yogurt"]),
         ("1 can 7-Up", ["7-Up"]),
         ("½ cup Žatec {hops}", ["Žatec {hops}"]),
         ("2 cups heavy or whipping cream", ["whipping cream"]),
@@ -60,3 +65,21 @@ def test_a_line_gives_its_name_without_the_amount(line, names):
 )
 def test_a_shorter_name_in_the_steps_is_an_alias(lines, step, entities):
     assert list(entities_of(lines, [step])) == entities
+
+
+def test_strengths_of_one_reagent_are_entities_apart():
+    listed = ["70% ethanol", "1 ml 100% ethanol", "5 M NaCl"]
+    steps = ["Add NaCl and 100% ethanol.", "Wash in 70% ethanol.", "Let the ethanol dry."]
+    assert entities_of(listed, steps) == ("70% ethanol", "100% ethanol", "NaCl")
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("Salt, pepper, paprika", ("Salt", "pepper", "paprika")),
+        ("Salt, pepper and paprika, to taste", ("Salt", "pepper", "paprika")),
+        ("Butter, cold, cubed", ("Butter",)),
+    ],
+)
+def test_a_line_may_list_several_things_that_the_steps_use(line, names):
+    assert entities_of([line], ["Rub salt, pepper and paprika into cold, cubed butter."]) == names
