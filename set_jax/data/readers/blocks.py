@@ -36,7 +36,7 @@ _MARKER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LONE_NUMBER = re.compile(r"\s*\(?\d[\d.]*[.):][.)]?\s*")
-_STAGE = re.compile(r"(?:make|prepare|assemble|finish) ", re.IGNORECASE)
+_STAGE = re.compile(r"(?:make|prep|prepare|assemble|build|finish|to) ", re.IGNORECASE)
 _LISTED = re.compile(r"(?:\([^()]*\)|[^,;]|,\d)+")
 _ROLES: dict[Role, str] = {
     "steps": r"directions?|instructions?|methods?|steps|procedures?|preparation|protocol"
@@ -48,7 +48,9 @@ _ROLES: dict[Role, str] = {
     r"|variations?|substitutions?|contribut\w+|authors?|licen[sc]e|comments|reviews|faq"
     r"|troubleshooting|see also|related recipes|background|introduction|overview|description"
     r"|about|abstract|summary|warnings?|safety|acknowledge?ments|(?:table of )?contents"
-    r"|serving (?:ideas|suggestions?)|storage|(?:expected )?results|discussion|conclusions?",
+    r"|serving (?:ideas|suggestions?)|storage|(?:expected )?results|discussion|conclusions?"
+    r"|purpose|scope|responsibilities|definitions|revision history|approvals?|observations"
+    r"|tips for [\w ]+|frequently asked questions|more [\w ]+ recipes",
 }
 _BEFORE_ROLE = r"the|main|recipe|cooking|baking|dry|wet|required|step.by.step|\w+['\u2019]s"
 _AFTER_ROLE = r"list|needed|required|facts|information|(?:and|&) \w+|for (?:the )?\w+(?: \w+)?"

@@ -17,9 +17,11 @@ NO_DELIMITER = "\x1f"  # In a table of one column, commas need no quotes.
 
 # Names of columns, best first, in lower case and with only their letters.
 _WHOLE = "steps instructions directions method recipeinstructions"
+_TEXT = f"steptext sentence instruction direction text {_WHOLE} stepdescription"
+# These may hold the steps, or else their titles or remarks on them.
+_PERHAPS_TEXT = "description action step task preparation details"
+_TEXT_OR_ID = "procedure protocol"
 _NAMES = {
-    "text": f"steptext sentence instruction direction text {_WHOLE} stepdescription description"
-    " details action step",
     "number": "stepnumber stepno stepnum stepid stepindex step# step sid number no nr # order"
     " position",
     "id": "procedureid recipeid protocolid paragraphid paraid pid procedure recipe protocol"
@@ -27,8 +29,6 @@ _NAMES = {
     "entities": "entities entity participants",
     "ingredients": "ingredients ingredient supplies materials recipeingredient",
 }
-# These may hold the steps, or else their titles or remarks on them.
-_VAGUE = ("description", "details", "action", "procedure", "protocol")
 _REMARKS = re.compile(r"(?:note|comment|remark|tip|warning)s?")
 _PADDING = re.compile(r"[^a-z#]|(?<=\s)(?:used|needed|required|list)\b")
 
@@ -126,22 +126,24 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
     }
     if any(step_number(cell.strip()) is not None for cell in header.cells):
         return None
-    found: dict[str, int] = {}
+    worded = {name: names.index(name) for name in names if names.index(name) not in numeric}
+    text = _text_column(worded, rows)
+    found = {} if text is None else {"text": text}
     for role, candidates in _NAMES.items():
         indices = (names.index(name) for name in candidates.split() if name in names)
         for index in indices:
-            fits = {"text": index not in numeric, "number": index in numeric}.get(role, True)
-            if fits and index not in found.values():
+            if (role != "number" or index in numeric) and index not in found.values():
                 found[role] = index
                 break
-    if _numbers_titles(found, rows):
-        is_of_steps = "step" in names[found["number"]] or "text" not in found
-        del found["id" if is_of_steps or not _is_whole(found["text"], names, rows) else "number"]
-    if "text" not in found or names[found["text"]] in _VAGUE:
-        taken = {index for role, index in found.items() if role != "text"} | numeric
-        vague = [names.index(name) for name in _VAGUE if name in names]
-        if vague := [index for index in vague if index not in taken]:
-            found["text"] = max(vague, key=lambda index: _prose_length(index, rows))
+    numbered = [row for row in rows if row.cell(found.get("number"))]
+    if "id" in found and numbered and _all_differ(found["number"], numbered):
+        is_of_steps = "step" in names[found["number"]]
+        varies = len({row.cell(found["id"]) for row in rows} - {""}) > 1
+        if _all_differ(found["id"], rows):  # Both are a step's, or both a procedure's.
+            is_of_steps = is_of_steps or text is None or not _is_whole(text, names, rows)
+            del found["id" if is_of_steps else "number"]
+        elif is_of_steps and varies and names[found["id"]] in ("title", "name"):
+            del found["id"]
     others = {
         index
         for index, name in enumerate(names)
@@ -168,20 +170,30 @@ def _by_header(header: Row, rows: Sequence[Row], delimiter: str) -> Columns | No
     )
 
 
-def _numbers_titles(found: Mapping[str, int], rows: Sequence[Row]) -> bool:
-    """If number and id both differ on every row, they are both a step's, or both a procedure's."""
-    columns = [[row.cell(found.get(role)) for row in rows] for role in ("number", "id")]
-    return len(rows) > 1 and all(len({*cells} - {""}) == len(rows) for cells in columns)
+def _text_column(named: Mapping[str, int], rows: Sequence[Row]) -> int | None:
+    """By its name; or of those whose names leave a doubt, the one that reads most like steps."""
+    sure, perhaps, ids = (
+        [named[name] for name in names.split() if name in named]
+        for names in (_TEXT, _PERHAPS_TEXT, _TEXT_OR_ID)
+    )
+
+    def likeness(column: int) -> tuple[bool, int]:
+        cells = [row.cell(column) for row in rows]
+        orders = [cell for cell in cells if " " in cell and gives_order(cell)]
+        prose = {*orders, *filter(ends_sentence, cells)}
+        return 2 * len(orders) >= len(rows), sum(map(len, prose))
+
+    perhaps += [column for column in ids if _all_differ(column, rows) and likeness(column)[1]]
+    return sure[0] if sure else max(perhaps, key=likeness, default=None)
+
+
+def _all_differ(column: int, rows: Sequence[Row]) -> bool:
+    return len({row.cell(column) for row in rows} - {""}) == len(rows) > 1
 
 
 def _is_whole(text: int, names: Sequence[str], rows: Sequence[Row]) -> bool:
     is_long = len(rows) > 1 and any(len(split_sentences(row.cell(text))) > 1 for row in rows)
     return is_long or names[text] in _WHOLE.split()
-
-
-def _prose_length(column: int, rows: Sequence[Row]) -> int:
-    cells = (row.cell(column) for row in rows)
-    return sum(len(cell) for cell in cells if ends_sentence(cell) or gives_order(cell))
 
 
 def _by_shape(rows: Sequence[Row], delimiter: str, source: str) -> Columns | None:

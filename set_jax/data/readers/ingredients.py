@@ -57,9 +57,12 @@ _MEASURE = re.compile(
     rf"{_UNIT}\.?(?:\s*/\s*|\s+)(?:(?:or|plus|and)\s+(?={_NUMBER}))?|of\s+", re.IGNORECASE
 )
 _MEASURE_OF = re.compile(rf"{_UNIT}\s+of\s+", re.IGNORECASE)
-_KIND = _any_of(r"\w+-(?:fat|free|sodium|in|on) nonfat unsalted plain raw cold warm dried frozen")
+_KIND = _any_of(
+    r"""\w+-(?:fat|free|sodium|in|on) nonfat unsalted plain raw cold warm dried frozen red yellow
+    green white"""
+)
 _QUALITY = re.compile(
-    rf"(?:{_SIZE}|{_PREPARATION})(?:,?\s+(?:(?:or|and)\s+)?|$)|{_KIND},\s+", re.IGNORECASE
+    rf"(?:{_SIZE}|{_PREPARATION})(?:,?\s+(?:(?:or|and)\s+)?|$)|{_KIND},\s+(?:or\s+)?", re.IGNORECASE
 )
 _STRENGTH = re.compile(rf"{_NUMBER} ?(?:%|[mµμun]?M\b)")
 _ONLY_UNIT = re.compile(rf"(?:{_UNIT}\.?)?", re.IGNORECASE)
@@ -110,8 +113,8 @@ def entities_of(ingredients: Sequence[str], steps: Sequence[str]) -> tuple[str, 
             strengths[_key(names[0])].setdefault(strength[0] if strength else "", names)
     for kinds in strengths.values():  # 70% ethanol is not the 100% ethanol beside it.
         for prefix, (name, *others) in kinds.items():
-            name = f"{prefix} {name}" if prefix and len(kinds) > 1 else name
-            things[_key(name)] = [name, *others]
+            name = f"{prefix} {name}" if prefix and len(kinds.keys() - {""}) > 1 else name
+            things.setdefault(_key(name), [name, *others])
     owners: dict[Key, set[Key]] = defaultdict(set)
     for thing, names in things.items():
         for name in names:

@@ -28,6 +28,7 @@ from set_jax.procedure import Procedure
 MAX_NESTING = 50  # The parser drops what lies deeper.
 
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]|]+)\]\]")
 
 
 def records(document: Document) -> Iterator[Record]:
@@ -92,7 +93,7 @@ def _text(inline: Token) -> str:
             pieces.append("\n")
         elif child.type in ("text", "code_inline") and not struck:
             pieces.append(child.content)
-    return without_formatting("".join(pieces))
+    return without_formatting(_WIKI_LINK.sub(r"\1", "".join(pieces)))
 
 
 def _is_all_bold(inline: Token) -> bool:

@@ -1,29 +1,24 @@
 """Finds the steps and the ingredients among a document's blocks."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from set_jax.data.readers.base import Document
 from set_jax.data.readers.blocks import (
     FIRST_NUMBERS,
-    LABEL,
     Block,
-    Role,
     is_label,
     is_note,
-    role_of,
     without_marker,
 )
 from set_jax.data.readers.ingredients import entities_of, starts_with_amount
+from set_jax.data.readers.sections import Section, sections_of
 from set_jax.data.readers.sentences import (
     ends_sentence,
     gives_order,
     is_instruction,
     split_sentences,
 )
-from set_jax.data.readers.titles import has_title
 from set_jax.errors import InputError
 from set_jax.procedure import MAX_ENTITIES, MAX_STEPS, MAX_TEXT_BYTES, Procedure
 
@@ -33,15 +28,9 @@ MAX_LINES = 10 * MAX_STEPS
 PROSE_SENTENCES = 3  # Lines that average more sentences than this are paragraphs, not steps.
 
 _INNER_NUMBER = re.compile(r"(?<=[.!?;]) +(?:[Ss]tep )?(\d{1,4})[.):] +")
-_ASIDE = re.compile(r"\W*(?:note|tip|hint|caution|warning)\W*", re.IGNORECASE)
 _FRONT_MATTER = re.compile(
     r"\A\s*(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"-]+ ?[:=])).*?^(?:\1|\.\.\.)[ \t]*$", re.S | re.M
 )
-
-
-class _Section(NamedTuple):
-    role: Role | None
-    blocks: list[Block]
 
 
 def body_of(document: Document) -> str:
@@ -50,15 +39,12 @@ def body_of(document: Document) -> str:
 
 
 def procedure_of(blocks: Sequence[Block], document: Document) -> Procedure:
-    blocks = _without_asides(blocks[1:] if has_title(blocks) else blocks)
-    sections = list(_with_steps_resumed(_sections(blocks)))
-    if not any(section.role == "steps" for section in sections):
-        sections = list(_with_steps_set_apart(sections))
+    sections = sections_of(blocks)
     supplies, tools = (
         [line for each in sections if each.role == role for line in _listed(each.blocks)]
         for role in ("supplies", "tools")
     )
-    sections = [_Section(role, _without_remarks(blocks)) for role, blocks in sections]
+    sections = [Section(role, _without_remarks(blocks)) for role, blocks in sections]
     steps = steps_of(_step_blocks(sections))
     return listed_procedure(document.name, steps, supplies or tools, document.source)
 
@@ -122,96 +108,6 @@ def _prose_steps(text: str) -> list[str]:
     return [sentence for sentence in sentences if sentence and not is_note(sentence)]
 
 
-def _without_asides(blocks: Sequence[Block]) -> list[Block]:
-    """A "Tip:" above its text opens no section, any more than one beside it does."""
-    kept: list[Block] = []
-    for block in blocks:
-        is_labelled = kept and kept[-1].kind == "heading" and kept[-1].level >= LABEL
-        if is_labelled and block.kind in ("line", "paragraph") and _ASIDE.fullmatch(kept[-1].text):
-            kept.pop()
-        else:
-            kept.append(block)
-    return kept
-
-
-def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
-    """A heading that names no role takes that of the heading that it is under."""
-    above: list[tuple[int, Role | None]] = []
-    section = _Section(None, [])
-    for index, block in enumerate(blocks):
-        if block.kind != "heading":
-            section.blocks.append(block)
-            continue
-        yield section
-        while above and above[-1][0] >= block.level:
-            above.pop()
-        text, number = without_marker(block.text)
-        role, outer = role_of(block.text), above[-1][1] if above else None
-        is_counted = outer == "steps" or block.text.lower().startswith("step")
-        if number and (role is None or (role == "notes" and is_counted)):  # "Step 4: Storage"
-            role = "steps"
-        above.append((block.level, role or outer))
-        section = _Section(above[-1][1], [])
-        is_bare = all(after.kind == "heading" for after in blocks[index + 1 : index + 2])
-        is_step = is_bare or ends_sentence(text) or (" " in text and gives_order(text))
-        if number and text and not role_of(text) and is_step:
-            section.blocks.append(Block("item", text, number=number))
-    yield section
-
-
-def _with_steps_resumed(sections: Iterable[_Section]) -> Iterator[_Section]:
-    """An item that goes on with the steps' count is a step, whatever heading came between."""
-    step_role: Role | None = None
-    due: dict[int, str] = {}  # The next step's number, by indentation.
-    for role, blocks in sections:
-        start, own = 0, dict[int, str]()
-        for index, block in enumerate(blocks):
-            if not block.number[:1].isdigit():
-                continue
-            if role not in (None, "steps") and (
-                due.get(block.level) == block.number != own.get(block.level)
-            ):
-                yield _Section(role, blocks[:index])
-                role, start = step_role, index
-            if role in (None, "steps"):
-                step_role, own = role, due
-            prefix, dot, last = block.number.rpartition(".")
-            own[block.level] = f"{prefix}{dot}{int(last[-9:]) + 1}"
-        yield _Section(role, blocks[start:])
-
-
-def _with_steps_set_apart(sections: Sequence[_Section]) -> Iterator[_Section]:
-    """Where no heading announces the steps, they may follow the ingredients directly."""
-    has_list = any(section.role == "supplies" for section in sections)
-    for role, blocks in sections:
-        if role is None and not has_list:
-            blocks = [block for block in blocks if block.number or not is_note(block.text)]
-            listed = list(takewhile(_is_supply, blocks))
-            amounts = sum(starts_with_amount(block.text) for block in listed)
-            if amounts >= max(2, len(listed) / 2) and len(listed) < len(blocks):
-                role, has_list = "supplies", True
-        if role in ("supplies", "tools"):
-            count = _supply_count(blocks)
-            yield _Section(role, blocks[:count])
-            role, blocks = None, blocks[count:]
-        yield _Section(role, blocks)
-
-
-def _is_supply(block: Block) -> bool:
-    return not (block.number or ends_sentence(block.text) or is_instruction(block.text))
-
-
-def _supply_count(blocks: Sequence[Block]) -> int:
-    for index, block in enumerate(blocks):
-        if not index or starts_with_amount(block.text):
-            continue
-        starts_list = block.number == "1" or (block.number and not blocks[index - 1].number)
-        is_sentence = ends_sentence(block.text) and block.kind != "item"
-        if starts_list or is_sentence or is_instruction(block.text):
-            return index
-    return len(blocks)
-
-
 def _listed(blocks: Sequence[Block]) -> list[str]:
     """The lines of a list, without the names of its groups or the remarks under its items."""
     if not (items := [block for block in blocks if block.kind == "item"]):
@@ -238,7 +134,7 @@ def _without_remarks(blocks: list[Block]) -> list[Block]:
     ]
 
 
-def _step_blocks(sections: Sequence[_Section]) -> list[Block]:
+def _step_blocks(sections: Sequence[Section]) -> list[Block]:
     """All that follows the heading of the steps, or else the ingredients, or else the preamble."""
     for opening in ("steps", "supplies", "tools"):
         roles = [section.role for section in sections]
@@ -247,16 +143,22 @@ def _step_blocks(sections: Sequence[_Section]) -> list[Block]:
             later = [b for role, bs in sections[start:] if role in (None, "steps") for b in bs]
             if opening != "steps":
                 later = _without_preamble(later)
-            return [*_early_steps(sections[:start]), *later]
+            return [*_early_steps(sections, start), *later]
     return _without_preamble([b for role, blocks in sections if not role for b in blocks])
 
 
-def _early_steps(sections: Sequence[_Section]) -> Iterator[Block]:
-    """Numbered items, and sections that mostly give orders. The first, with no heading, is none."""
-    for index, (role, blocks) in enumerate(sections):
-        is_stage = index and 2 * sum(gives_order(block.text) for block in blocks) >= len(blocks)
+def _early_steps(sections: Sequence[Section], start: int) -> Iterator[Block]:
+    """Numbered items; and past the preamble and the supplies, sections that mostly give orders."""
+    lists = (
+        i for i, each in enumerate(sections[: start + 1]) if each.role in ("supplies", "tools")
+    )
+    listed = max(lists, default=0)
+    for index, (role, blocks) in enumerate(sections[:start]):
+        are_orders = 2 * sum(gives_order(block.text) for block in blocks) >= len(blocks)
         if role is None:
-            yield from (block for block in blocks if block.number or is_stage)
+            yield from (
+                block for block in blocks if block.number or (are_orders and index > listed)
+            )
 
 
 def _is_listed_step(block: Block) -> bool:

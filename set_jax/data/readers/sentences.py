@@ -15,10 +15,10 @@ _INSTRUCTION = re.compile(rf"(?:{_VERB})(?![\w-])", re.IGNORECASE)
 # Verbs that also open titles and names, as in "Roast beef".
 _ALSO_NOUNS = "aliquot dry freeze label pipette roast store"
 # Any other word before "the" is a verb too, unless it is one of these.
-_NO_VERBS = r"""\w+(?:ing|ly|[^s]s) about above after again all also although and at because
-    before behind below between both but by even for from half here how if in inside into just like
-    meanwhile near next not now of often on once or over since so then there though to today under
-    unless unlike until upon what when where which while why with within without are were"""
+_NO_VERBS = r"""\w+(?:ing|ly|[^s]s) about above after again all also although and are at because
+    before behind below between both but by even for from half hence here hope how if in inside into
+    just like meanwhile near next not now of often on once or over since so then there though to
+    today under unless unlike until upon were what when where which while why with within without"""
 _ORDER = re.compile(
     rf"""(?:^|,\ |\bthen\ ) (?:{_VERB}) (?![\w-])
        | ^ (?:{"|".join(_ALSO_NOUNS.split())}) \ \w+ \ \w

@@ -31,6 +31,7 @@ from set_jax.data.readers.ingredients import entities_of
         ("N,N-dimethylformamide", ["N,N-dimethylformamide"]),
         ("1 cup flour,sifted", ["flour"]),
         ("1 cup low-fat, plain yogurt", ["plain yogurt"]),
+        ("2 red, yellow, or orange peppers", ["orange peppers"]),
         ("1 can 7-Up", ["7-Up"]),
         ("½ cup Žatec {hops}", ["Žatec {hops}"]),
         ("2 cups heavy or whipping cream", ["whipping cream"]),
@@ -71,6 +72,7 @@ def test_strengths_of_one_reagent_are_entities_apart():
     listed = ["70% ethanol", "1 ml 100% ethanol", "5 M NaCl"]
     steps = ["Add NaCl and 100% ethanol.", "Wash in 70% ethanol.", "Let the ethanol dry."]
     assert entities_of(listed, steps) == ("70% ethanol", "100% ethanol", "NaCl")
+    assert entities_of(["1 cup 2% milk", "milk, to serve"], ["Heat the milk."]) == ("milk",)
 
 
 @pytest.mark.parametrize(

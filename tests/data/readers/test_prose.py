@@ -250,11 +250,35 @@ def test_no_heading_within_a_numbered_list_hides_its_later_steps(read_text, name
         f"## Method\n### 1. Batter\n{A}\n{B}\n### 2. Storage\n{C}",
         f"## Step 1: Batter\n{A}\n{B}\n## Step 2: Storage\n{C}",
         f"## Method\n\nMake the batter:\n\n- {A}\n- {B}\n\nFor the cakes:\n\n- {C}",
+        f"Purpose:\nIt feeds two.\n\n{NUMBERED}\nNotes:\n1. Use a good pan.",
+        f"Directions:\n\nNote:\nIt is quick.\nIt is hot.\n\n{NUMBERED}",
+        f"{NUMBERED}\nTip:\n\nCold butter is best.\n\nSalted butter will do.",
+        f"Ingredients:\n- 2 eggs\n\n1. {A}\n2. {B}\n\nTips:\n- Any pan does.\n\n3. {C}",
+        f"# Cakes\n## Serving\nServe them hot.\n## Ingredients\n- eggs\n## Method\n{NUMBERED}",
+        f"## 1. Scope\nAll cooks.\n## 2. Procedure\n{NUMBERED}## 3. Revision history\nNone yet.",
+        f"## Method\n{NUMBERED}## Tips for the best cakes\n- Use a good pan.",
+        f"## Step 1: {A}\n- {B}\n- {C}",
         f"For the best cakes, patience helps.\n\n{NUMBERED}\nKeeping the pan hot is the trick.",
     ],
 )
 def test_the_stages_of_a_procedure_are_told_from_its_notes(read_text, text, name):
     assert read_text(text, name)[0].steps == STEPS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"1. Scope\nAll cooks.\n2. Procedure\n2.1 {A}\n2.2 {B}\n2.3 {C}\n3. References\nNone.",
+        f"Steps\n1\n{A}\n2\n{B}\n3\n{C}",
+    ],
+)
+def test_plain_text_may_number_its_steps_without_punctuation(read_text, text):
+    assert read_text(text)[0].steps == STEPS
+
+
+def test_a_wiki_link_is_its_text(read_text):
+    (soup,) = read_text("## Ingredients\n- 1 cup [[rice]]\n## Method\nBoil [[rice|it]].", "a.md")
+    assert (soup.steps, soup.entities) == (("Boil it.",), ("rice",))
 
 
 @pytest.mark.parametrize("label", ["**Warning:**\n", "**Warning:**\n\n", "**Caution**\n\n"])

@@ -136,6 +136,9 @@ def test_each_layout_of_a_table_gives_its_procedures(read_text, rows, delimiter)
         table([["No", "Name", "Details"], [1, "One", A], [2, "Two", B]]),
         table([["Step", "Action", "Description"], [1, A, "Heats it up"], [2, B, "Makes tea"]]),
         table([["Step", "Action", "Description"], [1, "Boil", A], [2, "Pour", B]]),
+        table([["Step", "Action", "Details"], [1, A, "A kettle is the best for it."], [2, B, ""]]),
+        table([["Step", "Details"], [A, "100 C"], [B, "5 min"]]),
+        table([["Step", "Task", "Details", "Owner"], [1, A, "1 l", "me"], [2, B, "slowly", "me"]]),
     ],
 )
 def test_a_table_with_no_ids_is_one_procedure(read_text, text):
@@ -161,6 +164,19 @@ def test_a_column_may_give_the_entities(read_text, column, cells, entities):
 def test_numbered_rows_may_be_whole_procedures(read_text, cell):
     text = table([["No", "Title", "Directions"], [1, "a", cell], [2, "b", B]])
     assert contents(read_text(text, "a.csv")) == [("a", STEPS, ()), ("b", (B,), ())]
+
+
+@pytest.mark.parametrize("column", ["Procedure", "Preparation"])
+def test_a_description_is_not_taken_for_the_steps_beside_it(read_text, column):
+    blurb = "A soothing drink that is just the thing for a rainy afternoon at home."
+    text = table([["Name", "Description", column], ["a", blurb, f"{A} {B}"], ["b", blurb, B]])
+    assert contents(read_text(text, "a.csv")) == [("a", STEPS, ()), ("b", (B,), ())]
+
+
+@pytest.mark.parametrize("last", [[3, "Pour", B], ["", "Serve", B]])
+def test_a_steps_title_may_repeat_and_its_number_be_missing(read_text, last):
+    text = table([["Step", "Name", "Text"], [1, "Boil", A], [2, "Pour", B], last])
+    assert contents(read_text(text, "a.csv")) == [("a.csv", (A, B, B), ())]
 
 
 @given(st.lists(st.text("a'\"\\,]Ž", max_size=5).map("X{}.".format), min_size=1, max_size=3))
