@@ -3,22 +3,17 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from set_jax.data import plurals
 from set_jax.methods.words import Word, procedure_words, split_words, stems
 from set_jax.procedure import aliases
 
 UNNAMED, LAST_WORD, WHOLE_NAME = range(3)
-# The endings of singulars and plurals that stemming does not bring together.
-_IRREGULAR = (
-    *(("f", "ves"), ("fe", "ves"), ("um", "a"), ("on", "a"), ("us", "i"), ("a", "ae")),
-    *(("is", "es"), ("ouse", "ice"), ("ooth", "eeth"), ("oot", "eet"), ("oose", "eese")),
-    *(("man", "men"), ("ild", "ildren")),
-)
 
 
 class Mentions(NamedTuple):
@@ -78,22 +73,16 @@ def find_mentions(words: Sequence[Word], steps: int, entities: Sequence[str]) ->
 def may_name(steps: Sequence[str], entities: Sequence[str]) -> Bool[np.ndarray, "entity step"]:
     """Also counts irregular plurals, other forms of accents, and scripts that have no spaces."""
     steps = [_folded(step) for step in steps]
-    entities = [";".join(_forms(entity)) for entity in entities]
+    entities = [
+        ";".join(form for name in aliases(_folded(entity)) for form in plurals.forms(name))
+        for entity in entities
+    ]
     found = find_mentions(procedure_words(steps), len(steps), entities)
     named = np.array([own.fullness[1:] != UNNAMED for own in found])
     for row, entity in zip(named, entities, strict=True):
         for name in filter(lambda name: not re.search("[a-z0-9]", name), aliases(entity)):
             row |= [name in step for step in steps]
     return named
-
-
-def _forms(entity: str) -> Iterator[str]:
-    for name in aliases(_folded(entity)):
-        yield name
-        for pair in _IRREGULAR:
-            for ending, other in (pair, pair[::-1]):
-                if name.endswith(ending):
-                    yield name.removesuffix(ending) + other
 
 
 def _folded(text: str) -> str:

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
+from set_jax.data import plurals
 from set_jax.data.readers.sentences import is_instruction
 
 MAX_NAME_WORDS = 8  # Longer phrases are not looked for in the steps.
@@ -118,7 +118,7 @@ def entities_of(ingredients: Sequence[str], steps: Sequence[str]) -> tuple[str, 
     owners: dict[Key, set[Key]] = defaultdict(set)
     for thing, names in things.items():
         for name in names:
-            for phrase in _short_forms(_key(name)):
+            for phrase in (*_short_forms(_key(name)), *map(_key, plurals.forms(name))):
                 owners[phrase].add(thing)
     owners.update({thing: {thing} for thing in things})
     uses = list(_uses(steps, owners))
@@ -166,7 +166,7 @@ def _things(ingredient: str, step_words: Collection[str]) -> Iterator[list[str]]
     for part in parts if is_pair else [name]:
         first, *others = _ALTERNATIVES.split(part)
         is_adjective = others and " " in others[0] and " " not in first and first[-1:] != "s"
-        if is_adjective and _singular(first) not in step_words:  # "heavy or whipping cream"
+        if is_adjective and plurals.singular(first) not in step_words:  # "heavy or whipping cream"
             first = ""
         names = [each for each in map(_name, [first, *others]) if _key(each)]
         if names:
@@ -191,20 +191,7 @@ def _without_amount(text: str) -> str:
 
 
 def _key(phrase: str) -> Key:
-    return tuple(map(_singular, _WORD.findall(phrase)))
-
-
-@lru_cache(2**14)
-def _singular(word: str) -> str:
-    """Not always a real word, but the same for a word's singular and its plural."""
-    word = word.lower()
-    if len(word) < 4:
-        return word
-    if word.endswith(("ies", "oes", "ches", "shes", "sses", "xes")):
-        word = word[:-2]
-    elif word.endswith(("s", "ie")) and not word.endswith("ss"):
-        word = word[:-1]
-    return word[:-1] + "i" if word.endswith("y") else word
+    return tuple(map(plurals.singular, _WORD.findall(phrase)))
 
 
 def _short_forms(name: Key) -> Iterator[Key]:

@@ -57,6 +57,13 @@ def test_a_line_gives_its_name_without_the_amount(line, names):
             ["lemon juice", "chicken stock"],
         ),
         (["3 potatoes", "1 onion"], "Add potato and onions.", ["potatoes; potato", "onion"]),
+        (["2 loaves", "cheese"], "Choose a loaf.", ["loaves; loaf", "cheese"]),
+        (
+            ["growth medium", "6 mice"],
+            "Warm the growth media. Weigh each mouse.",
+            ["growth medium; growth media", "mice; mouse"],
+        ),
+        (["4 peach halves"], "Cut the cake in half.", ["peach halves"]),
         (["olive oil", "sesame oil"], "Heat the oil.", ["olive oil", "sesame oil"]),
         (["sugar", "brown sugar"], "Add the sugar.", ["sugar", "brown sugar"]),
         (["spare tire"], "Swap the flat tire for the spare tire.", ["spare tire"]),
