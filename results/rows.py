@@ -12,15 +12,14 @@ class Row(msgspec.Struct, forbid_unknown_fields=True):
     title: str
     name: str = ""
     gin: str = ""
-    settings: dict[str, Any] = {}
     seeds: int = 1
     shipped: bool = False  # Its model is in the package, under the row's name.
     after: str | None = None  # A gin file whose run gives the pretrained weights.
     published: dict[str, list[str]] = {}
     tables: list[str] = []  # Besides those that it has published figures in.
 
-    def experiment(self, **more: Any) -> experiment.Experiment:
-        return experiment.load([f"{self.gin or self.name}.gin"], self.settings | more)
+    def experiment(self, **settings: Any) -> experiment.Experiment:
+        return experiment.load([f"{self.gin or self.name}.gin"], settings)
 
 
 def load() -> dict[str, Row]:

@@ -7,7 +7,7 @@ import pytest
 from grid_strategies import grids
 from hypothesis import given
 from output_samples import SOUP
-from tiny_runs import EXAMPLES, GIN_FILE, ROOT, SETTINGS
+from tiny_runs import EXAMPLES, ROOT, tiny_experiment
 
 from results import records, rows, running, tables
 from set_jax.data import datasets
@@ -41,7 +41,8 @@ def test_a_record_keeps_states_and_locations(grid):
 
 def test_a_row_is_trained_once_and_recorded_as_evaluate_scores_it(tmp_path, monkeypatch, cli):
     monkeypatch.setattr(records, "FOLDER", tmp_path)
-    row = rows.Row("Tiny", "tiny", GIN_FILE.removesuffix(".gin"), SETTINGS)
+    monkeypatch.setattr(rows.Row, "experiment", lambda _: tiny_experiment())
+    row = rows.Row("Tiny", "tiny")
     running.measure(row, tmp_path / "runs", 1, again=False)
     monkeypatch.setattr(running.seeds, "train", lambda *_: pytest.fail("trained again"))
     running.measure(row, tmp_path / "runs", 1, again=False)
