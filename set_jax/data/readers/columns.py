@@ -192,8 +192,9 @@ def _all_differ(column: int, rows: Sequence[Row]) -> bool:
 
 
 def _is_whole(text: int, names: Sequence[str], rows: Sequence[Row]) -> bool:
-    is_long = len(rows) > 1 and any(len(split_sentences(row.cell(text))) > 1 for row in rows)
-    return is_long or names[text] in _WHOLE.split()
+    if names[text] in _WHOLE.split():
+        return True
+    return len(rows) > 1 and any(len(split_sentences(row.cell(text))) > 1 for row in rows)
 
 
 def _by_shape(rows: Sequence[Row], delimiter: str, source: str) -> Columns | None:

@@ -154,8 +154,8 @@ def _early_steps(sections: Sequence[Section], start: int) -> Iterator[Block]:
     )
     listed = max(lists, default=0)
     for index, (role, blocks) in enumerate(sections[:start]):
-        are_orders = 2 * sum(gives_order(block.text) for block in blocks) >= len(blocks)
         if role is None:
+            are_orders = 2 * sum(gives_order(block.text) for block in blocks) >= len(blocks)
             yield from (
                 block for block in blocks if block.number or (are_orders and index > listed)
             )
